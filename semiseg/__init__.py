@@ -1,0 +1,30 @@
+"""Semi-supervised segmentation of cine MRI. docs/python.md describes these names.
+
+They load on first use, so that Slicer's window can import the package without torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from semiseg.api import measure_labels, segment_cine
+    from semiseg.cardiac.model import load_cardiac_model
+    from semiseg.errors import SemiSegError
+    from semiseg.imaging.read import read_cine
+
+__version__ = "0.1.0"
+__all__ = ["SemiSegError", "load_cardiac_model", "measure_labels", "read_cine", "segment_cine"]
+
+_HOMES = {
+    "SemiSegError": "errors",
+    "load_cardiac_model": "cardiac.model",
+    "measure_labels": "api",
+    "read_cine": "imaging.read",
+    "segment_cine": "api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'semiseg' has no attribute {name!r}")
+    return getattr(import_module(f"semiseg.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""Segment, measure and check short-axis cines."""

@@ -1,0 +1,161 @@
+"""Ventricular metrics, by the rules in docs/metrics.md. Needs only numpy and scipy."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+
+from semiseg.cardiac.curves import Curves, volume_curves
+from semiseg.cardiac.frame import FrameSummary, summarise_frame
+from semiseg.cardiac.labels import LV, MYOCARDIUM, RV, STRUCTURES, Structure
+from semiseg.cardiac.phases import Phases, find_phases, misplaced_phases
+from semiseg.imaging.cine import Cine, Subject
+from semiseg.imaging.geometry import Array, Geometry
+
+Metrics = dict[str, Any]
+
+MYOCARDIUM_G_PER_ML = 1.05
+NOTICE = "For research only; not a medical device. Papillary muscles count as cavity."
+_HEARTBEAT_MS = (200.0, 3000.0)
+_FRAMES_FOR_RATES = 10
+_RATE_SMOOTHING_MS = 20.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """What goes into the metrics besides the labels and their grid."""
+
+    frame_times_ms: Sequence[float] | None = None
+    subject: Subject = field(default_factory=Subject)
+    phases: Phases = field(default_factory=Phases)
+    accept_gaps: bool = False
+    model: str | None = None
+    synthetic: bool = False
+
+    @classmethod
+    def of(cls, cine: Cine, **others: Any) -> "Reading":
+        return cls(frame_times_ms=cine.frame_times_ms, subject=cine.subject, synthetic=cine.synthetic, **others)
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Reading":
+        """The inverse of `asdict`."""
+        return cls(**stored | {"subject": Subject(**stored["subject"]), "phases": Phases(**stored["phases"])})
+
+
+def measure(labels: Cine, reading: Reading | None = None) -> Metrics:
+    return measure_frames([summarise_frame(frame) for frame in labels.pixels], labels.geometry, reading or Reading.of(labels))
+
+
+def measure_frames(frames: Sequence[FrameSummary], geometry: Geometry, reading: Reading) -> Metrics:
+    """The content of metrics.json. NaN stands for "unknown" until the end, so it reaches all that depends on it."""
+    curves = volume_curves(frames, geometry, accept_gaps=reading.accept_gaps)
+    phases = find_phases(curves, reading.phases)
+    ed, es = phases.ed_frame, phases.es_frame
+    rv_ed = ed if phases.rv_ed_frame is None else phases.rv_ed_frame
+    rv_es = es if phases.rv_es_frame is None else phases.rv_es_frame
+    subject = reading.subject
+    bsa_m2 = math.sqrt((subject.height_cm or math.nan) * (subject.weight_kg or math.nan) / 3600)
+    warnings = curves.warnings + _absences(frames, {LV: (ed, es), RV: (rv_ed, rv_es), MYOCARDIUM: (ed,)})
+    warnings += _phase_warnings(curves, phases)
+
+    values: Metrics = {}
+    for structure, diastole, systole in ((LV, ed, es), (RV, rv_ed, rv_es)):
+        curve = curves.trusted_ml[structure]
+        edv, esv = _at(curve, diastole), _at(curve, systole)
+        stroke = edv - esv
+        if stroke <= 0:
+            warnings.append(f"no_ejection: {structure.name} is no smaller at ES than at ED; check the phases.")
+            stroke = math.nan
+        output = stroke * (subject.heart_rate_bpm or math.nan) / 1000
+        ejection, filling = _peak_rates(np.where(curves.jumps, np.nan, curve), reading.frame_times_ms)
+        ventricle = {
+            "edv_ml": edv,
+            "esv_ml": esv,
+            "sv_ml": stroke,
+            "ef_percent": 100 * stroke / edv,
+            "co_l_min": output,
+            "edv_index_ml_m2": edv / bsa_m2,
+            "esv_index_ml_m2": esv / bsa_m2,
+            "sv_index_ml_m2": stroke / bsa_m2,
+            "co_index_l_min_m2": output / bsa_m2,
+            "peak_ejection_rate_ml_s": ejection,
+            "peak_filling_rate_ml_s": filling,
+        }
+        values |= {f"{structure.key}_{name}": value for name, value in ventricle.items()}
+    myocardium_ml = _at(curves.trusted_ml[MYOCARDIUM], ed)
+    values |= {
+        "myocardium_ed_ml": myocardium_ml,
+        "lv_mass_g": myocardium_ml * MYOCARDIUM_G_PER_ML,
+        "lv_mass_index_g_m2": myocardium_ml * MYOCARDIUM_G_PER_ML / bsa_m2,
+        "ed_frame": ed,
+        "es_frame": es,
+        "rv_ed_frame": rv_ed,
+        "rv_es_frame": rv_es,
+        **asdict(subject),
+        "bsa_m2": bsa_m2,
+        "frame_times_ms": list(reading.frame_times_ms) if reading.frame_times_ms and _spans_a_beat(reading.frame_times_ms) else None,
+        **{f"{structure.key}_volume_curve_ml": curves.trusted_ml[structure].tolist() for structure in STRUCTURES},
+        "warnings": warnings,
+        "model": reading.model,
+        "synthetic": reading.synthetic,
+        "notice": NOTICE,
+    }
+    return {key: _reported(value) for key, value in values.items()}
+
+
+def warning_codes(metrics: Metrics) -> list[str]:
+    return sorted({warning.partition(":")[0] for warning in metrics["warnings"]})
+
+
+def _reported(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_reported(item) for item in value]
+    if isinstance(value, float):
+        return round(value, 3) if math.isfinite(value) else None
+    return value
+
+
+def _at(curve: Array, frame: int | None) -> float:
+    return math.nan if frame is None else float(curve[frame])
+
+
+def _absences(frames: Sequence[FrameSummary], phases: dict[Structure, tuple[int | None, ...]]) -> list[str]:
+    warnings = []
+    for structure, indices in phases.items():
+        if not any(frame.areas_px[structure].any() for frame in frames):
+            warnings.append(f"absent_structure: {structure.name} is in no frame.")
+            continue
+        for index in indices:
+            if index is not None and not frames[index].areas_px[structure].any():
+                warnings.append(f"absent_structure: {structure.name} is absent from frame {index}.")
+    return warnings
+
+
+def _phase_warnings(curves: Curves, phases: Phases) -> list[str]:
+    if phases.ed_frame is not None and phases.es_frame is None:
+        return [f"one_phase: Only one LV volume is known, so there is no EF; frame {phases.ed_frame} is taken as ED."]
+    return [
+        f"phase_off_extreme: {name} is fixed at frame {frame}, but the LV is clearly {size} in frame {better}."
+        for name, size, frame, better in misplaced_phases(curves, phases)
+    ]
+
+
+def _spans_a_beat(times_ms: Sequence[float]) -> bool:
+    steps = np.diff(times_ms)
+    return bool(len(steps) and steps.min() > 0 and _HEARTBEAT_MS[0] <= steps.mean() * len(times_ms) <= _HEARTBEAT_MS[1])
+
+
+def _peak_rates(curve: Array, times_ms: Sequence[float] | None) -> tuple[float, float]:
+    """The steepest fall and rise of the smoothed curve, both positive, in mL/s."""
+    if not times_ms or not _spans_a_beat(times_ms) or len(curve) < _FRAMES_FOR_RATES or np.isnan(curve).any():
+        return math.nan, math.nan
+    even, step_ms = np.linspace(times_ms[0], times_ms[-1], len(curve), retstep=True)
+    volumes = np.interp(even, times_ms, curve)
+    # A prospectively gated cine stops short of the next beat, and its two ends do not meet.
+    mode = "wrap" if abs(volumes[-1] - volumes[0]) <= np.abs(np.diff(volumes)).max() else "nearest"
+    smooth = ndimage.gaussian_filter1d(volumes, _RATE_SMOOTHING_MS / step_ms, mode=mode)
+    rates = ndimage.correlate1d(smooth, [-0.5, 0, 0.5], mode=mode) * 1000 / step_ms
+    return float(-rates.min()), float(rates.max())

@@ -1,0 +1,56 @@
+"""A cardiac network with its preprocessing, on its device."""
+
+import copy
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from semiseg.cardiac.labels import LABEL_VALUES
+from semiseg.device import Device, choose_device
+from semiseg.errors import SemiSegError, first_line
+from semiseg.models.card import BUNDLED_CARDIAC, CARD_FILE, identity, read_card
+from semiseg.models.weights import load_weights
+from semiseg.networks.blocks import fold_batch_norm
+from semiseg.networks.sas_unetpp import Architecture, SASUNetPlusPlus
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preprocessing:
+    pixel_mm: float
+    window_px: int  # the side of the crops that the network was trained on
+
+    def __post_init__(self) -> None:
+        if not (0.25 <= self.pixel_mm <= 10 and 16 <= self.window_px <= 1024):
+            raise SemiSegError(f"pixel_mm must be 0.25 to 10 and window_px 16 to 1024, got {self}")
+
+
+class CardiacModel:
+    """Holds its own copy of the network, folded for inference."""
+
+    def __init__(self, network: SASUNetPlusPlus, preprocessing: Preprocessing, device: Device, identity: str) -> None:
+        self.network = copy.deepcopy(network)
+        fold_batch_norm(self.network)
+        self.network.to(device.torch_device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.preprocessing, self.device, self.identity = preprocessing, device, identity
+
+    def logits(self, images: Tensor) -> Tensor:
+        """Standardised (batch, row, column) images to (batch, class, row, column) logits."""
+        with torch.inference_mode(), self.device.autocast():
+            logits: Tensor = self.network(images[..., None].permute(0, 3, 1, 2))
+        return logits.float()
+
+
+def load_cardiac_model(path: str | Path | None = None, *, device: str = "auto") -> CardiacModel:
+    """Load a model folder, by default the bundled one."""
+    folder = Path(path) if path else BUNDLED_CARDIAC
+    card = read_card(folder, task="cardiac")
+    if card.labels != LABEL_VALUES:
+        raise SemiSegError(f"{folder} has the labels {card.labels}, not {LABEL_VALUES}")
+    try:
+        network, preprocessing = SASUNetPlusPlus(Architecture(**card.architecture)), Preprocessing(**card.preprocessing)
+    except TypeError as error:
+        raise SemiSegError(f"{folder / CARD_FILE} is damaged: {first_line(error)}") from error
+    load_weights(network, folder)
+    return CardiacModel(network, preprocessing, choose_device(device), identity(folder, card))

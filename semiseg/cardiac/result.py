@@ -1,0 +1,40 @@
+"""A segmented cine with its metrics, and the files that it becomes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from semiseg.cardiac.label_file import LABELS_FILE, write_labels
+from semiseg.cardiac.labels import LV
+from semiseg.cardiac.measure import Metrics, Reading, measure
+from semiseg.errors import SemiSegError
+from semiseg.files import write_json
+from semiseg.imaging.cine import Cine
+from semiseg.imaging.geometry import Array
+
+METRICS_FILE = "metrics.json"
+CONTOURS_FILE = "contours.png"
+SCENE_FILE = "scene.mrb"
+
+
+@dataclass(frozen=True, eq=False)
+class CardiacResult:
+    cine: Cine
+    labels: Cine
+    reading: Reading
+    metrics: Metrics
+
+    def write(self, folder: Path) -> None:
+        from semiseg.report.contours import draw_contours
+
+        write_labels(folder / LABELS_FILE, self.labels, self.reading, self.metrics)
+        write_json(folder / METRICS_FILE, self.metrics)
+        draw_contours(self.cine, self.labels, self.metrics).save(folder / CONTOURS_FILE, compress_level=1)
+
+
+def assess(cine: Cine, labels: Array, model: str) -> CardiacResult:
+    """Measure a model's labels, or refuse them if they show no ventricle."""
+    reading, labelled = Reading.of(cine, model=model), cine.with_pixels(labels)
+    with_lv = (labels == LV.value).any((2, 3)).sum(1) >= min(2, labels.shape[1])
+    if with_lv.mean() < 0.5:
+        raise SemiSegError("no left ventricle was found; is this a short-axis cine of the heart?")
+    return CardiacResult(cine, labelled, reading, measure(labelled, reading))

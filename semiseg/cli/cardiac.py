@@ -1,0 +1,81 @@
+"""`semiseg cardiac`: every case gets its result or one line that says why not."""
+
+import logging
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from dataclasses import replace
+
+from semiseg.cardiac.measure import Metrics
+from semiseg.cardiac.result import METRICS_FILE, CardiacResult, assess
+from semiseg.errors import SemiSegError, about, explain, printable
+from semiseg.files import read_json
+from semiseg.imaging.cases import find_cases
+from semiseg.imaging.cine import SUBJECT_LIMITS, Cine, Subject
+from semiseg.report.summary import failure_row, summary_row, write_summary
+from semiseg.results import SUMMARY_FILE, check_replaceable, name_cases, result_folders, write_result
+from semiseg.scene import require_slicer
+
+Segmenter = Callable[[Cine], CardiacResult]
+
+
+def load_segmenter(options: Namespace) -> Segmenter:
+    from semiseg.cardiac.model import load_cardiac_model
+    from semiseg.cardiac.segment import segment
+
+    model = load_cardiac_model(options.model, device=options.device)
+    logging.getLogger("semiseg").info("Device: %s", model.device.description)
+    return lambda cine: assess(cine, segment(cine, model).pixels, model.identity)
+
+
+def run(options: Namespace) -> int:
+    subject = Subject(**{name: getattr(options, name) for name in SUBJECT_LIMITS})
+    cases = name_cases([case for path in options.inputs for case in find_cases(path)], options.output)
+    if len(cases) > 1 and subject != Subject():
+        raise SemiSegError(f"height, weight and heart rate describe one patient, but there are {len(cases)} cases")
+    if options.scene:
+        require_slicer()
+    with about(options.output):
+        options.output.mkdir(parents=True, exist_ok=True)
+    rows: dict[str, dict[str, object]] = {}
+    segmenter: Segmenter | None = None
+
+    def fail(name: str, error: Exception) -> None:
+        cause = explain(error)
+        print(f"semiseg: {cause if isinstance(error, SemiSegError) else f'{printable(name)}: {cause}'}", file=sys.stderr)
+        rows[name] = failure_row(cause)
+
+    try:
+        for name, case in cases.items():
+            try:
+                check_replaceable(options.output / name)
+                cine = case.read()
+            except Exception as error:
+                fail(name, error)
+                continue
+            # Loaded late, so that a bad file is refused at once; a bad model or device ends the whole run.
+            segmenter = segmenter or load_segmenter(options)
+            try:
+                with about(case.path):
+                    result = segmenter(replace(cine, subject=cine.subject.updated(subject)))
+                write_result(options.output / name, result, key=case.key, scene=options.scene)
+            except Exception as error:
+                fail(name, error)
+                continue
+            rows[name] = summary_row(result.metrics)
+            print(_headline(name, result.metrics), flush=True)
+    finally:
+        for name in result_folders(options.output).keys() - rows.keys():
+            try:
+                rows[name] = summary_row(read_json(options.output / name / METRICS_FILE))
+            except (OSError, ValueError, KeyError, TypeError) as error:
+                rows[name] = failure_row(f"its {METRICS_FILE} cannot be read: {error!r}")
+        if rows:
+            write_summary(options.output / SUMMARY_FILE, rows)
+    return int(any(rows[name]["status"] == "failed" for name in cases))
+
+
+def _headline(name: str, metrics: Metrics) -> str:
+    shown = (("LVEF", "lv_ef_percent", "%"), ("LV EDV", "lv_edv_ml", " mL"), ("RVEF", "rv_ef_percent", "%"))
+    values = [f"{title} {'n/a' if metrics[key] is None else f'{metrics[key]:.1f}{unit}'}" for title, key, unit in shown]
+    return "\n  ".join([f"{printable(name)}: {', '.join(values)}", *metrics["warnings"]])

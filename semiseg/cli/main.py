@@ -1,0 +1,32 @@
+"""The entry point: runs a command, and turns every failure into one line."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from semiseg.cli.parser import build_parser
+from semiseg.errors import explain
+
+_INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = build_parser().parse_args(arguments)
+    log, handler = logging.getLogger("semiseg"), logging.StreamHandler()
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        status: int = import_module(f"semiseg.cli.{options.command}").run(options)
+    except KeyboardInterrupt:
+        print("semiseg: stopped", file=sys.stderr)
+        return _INTERRUPTED
+    except Exception as error:
+        if os.environ.get("SEMISEG_DEBUG"):
+            raise
+        print(f"semiseg: {explain(error)}", file=sys.stderr)
+        return 1
+    finally:
+        log.removeHandler(handler)
+    return status

@@ -1,0 +1,24 @@
+"""`semiseg train`."""
+
+from argparse import Namespace
+
+from semiseg_training.cardiac.train import train_cardiac
+from semiseg_training.curves import plot_log
+
+
+def run(options: Namespace) -> int:
+    card = train_cardiac(
+        options.dataset,
+        options.output,
+        recipe=options.recipe,
+        start_from=options.model,
+        from_scratch=options.from_scratch,
+        labelled=options.labelled,
+        cavity_slices=options.cavity_slices,
+        minutes=options.minutes,
+        device=options.device,
+    )
+    plot_log(options.output)
+    scores = card.scores["validation"]
+    print(f"Wrote {options.output}" + (f"; validation Dice {scores['dice']:.4f}" if scores else ""))
+    return 0

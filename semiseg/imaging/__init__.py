@@ -1,0 +1,1 @@
+"""Files and DICOM to and from `Cine`, with their geometry."""

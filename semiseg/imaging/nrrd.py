@@ -1,0 +1,65 @@
+"""NRRD, with Slicer's sequences and multi-volumes."""
+
+from pathlib import Path
+from typing import Any
+
+import nrrd
+import numpy as np
+
+from semiseg.errors import SemiSegError
+from semiseg.imaging.cine import Cine, check_size
+from semiseg.imaging.geometry import Array, complete_affine
+from semiseg.imaging.units import millimetres_per, times_ms
+
+_TO_LPS = {"right-anterior-superior": (-1, -1, 1), "ras": (-1, -1, 1), "left-anterior-superior": (1, -1, 1), "las": (1, -1, 1)}
+
+
+def read_nrrd(path: Path) -> Cine:
+    with path.open("rb") as file:
+        header = nrrd.read_header(file)
+        check_size(header["sizes"])
+        voxels = nrrd.read_data(header, file, str(path))
+    kinds = [kind.lower() for kind in header.get("kinds", ["domain"] * voxels.ndim)]
+    if any("color" in kind or kind == "complex" for kind in kinds):
+        raise SemiSegError("the voxels are colour or complex, not MR magnitudes")
+    steps = _steps(header, kinds)
+    space = [axis for axis, step in enumerate(steps) if np.isfinite(step).all() and kinds[axis] != "time" and step.any()]
+    if len(space) < 2:
+        raise SemiSegError("its header gives no voxel size")
+    others = [axis for axis in range(voxels.ndim) if axis not in space and voxels.shape[axis] > 1]
+    if len(others) > 1 or len(space) > 3:
+        raise SemiSegError(f"it has more axes than space and time: {voxels.shape}")
+    if others and "Segment0_ID" in header:
+        raise SemiSegError("its segments lie in several layers, so they may overlap; export them as one labelmap")
+
+    units = header.get("space units") or [header.get("units", [""] * voxels.ndim)[space[0]]]
+    name = header.get("space", "").lower().removesuffix("-time").removesuffix("t")
+    to_lps = np.multiply(_TO_LPS.get(name, (1, 1, 1)), millimetres_per(units[0]))
+    origin = np.append(header.get("space origin", []), np.zeros(3))[:3]
+    sizes = [*(voxels.shape[axis] for axis in space), 1][:3]
+    voxels = np.moveaxis(voxels, space, range(len(space))).reshape((*sizes, -1), order="F").T
+    affine = complete_affine(steps[space] * to_lps, origin * to_lps)
+    return Cine.from_stored(voxels, affine, frame_times_ms=_frame_times(header, others[0]) if others else None)
+
+
+def _steps(header: Any, kinds: list[str]) -> Array:
+    """For each axis, the move in space from one sample to the next; NaN or zero if it is none."""
+    steps = np.zeros((len(kinds), 3))
+    if "space directions" in header:
+        directions = np.array(header["space directions"], float)[:, :3]
+        steps[:, : directions.shape[1]] = directions
+    elif "spacings" in header:
+        spatial = [a for a, kind in enumerate(kinds) if kind in ("domain", "space") and np.isfinite(header["spacings"][a])]
+        for direction, axis in enumerate(spatial[:3]):
+            steps[axis, direction] = header["spacings"][axis]
+    return steps
+
+
+def _frame_times(header: Any, axis: int) -> tuple[float, ...] | None:
+    if "MultiVolume.FrameLabels" in header:
+        values, unit = header["MultiVolume.FrameLabels"].split(","), header.get("MultiVolume.FrameIdentifyingDICOMTagUnits", "")
+    elif header.get(f"axis {axis} index type") == "numeric" and "units" in header:
+        values, unit = header.get(f"axis {axis} index values", "").split(), header["units"][axis]
+    else:
+        return None
+    return times_ms(values, unit) if len(values) == header["sizes"][axis] else None

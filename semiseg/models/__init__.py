@@ -1,0 +1,1 @@
+"""The model format and the bundled weights."""

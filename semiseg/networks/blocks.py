@@ -1,0 +1,24 @@
+"""Layers that the networks share."""
+
+from torch import nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+
+class ConvNormReLU(nn.Sequential):
+    """Convolution, batch normalisation and ReLU. The output is the input's size over `stride`."""
+
+    def __init__(self, inputs: int, outputs: int, *, kernel: int = 3, stride: int = 1) -> None:
+        super().__init__(
+            nn.Conv2d(inputs, outputs, kernel, stride, padding=(kernel - stride) // 2, bias=False),
+            nn.BatchNorm2d(outputs),
+            nn.ReLU(inplace=True),
+        )
+
+
+def fold_batch_norm(network: nn.Module) -> None:
+    """Merge each normalisation into its convolution, in place. The network then only serves for inference."""
+    for block in list(network.eval().modules()):
+        if isinstance(block, ConvNormReLU):
+            convolution, norm, _ = block
+            assert isinstance(convolution, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d)
+            block[0], block[1] = fuse_conv_bn_eval(convolution, norm), nn.Identity()

@@ -1,0 +1,1 @@
+"""Training and evaluation of SemiSeg's models."""

@@ -1,0 +1,1 @@
+"""SAS-SemiUNet++'s data, losses and scores."""

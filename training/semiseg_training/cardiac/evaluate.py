@@ -1,0 +1,68 @@
+"""Scoring a model as users run it: whole volumes, on their own grid, with the labels unseen."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from semiseg.cardiac.labels import LABEL_VALUES, STRUCTURES
+from semiseg.cardiac.measure import measure
+from semiseg.cardiac.model import CardiacModel
+from semiseg.cardiac.segment import segment
+from semiseg.errors import SemiSegError, about
+from semiseg.imaging.cine import Cine
+from semiseg.imaging.geometry import Array
+from semiseg_training.cardiac.sources import patients_of, read_patient
+from semiseg_training.scores import dice, hd95, pixel_scores, statistics
+
+CLINICAL_KEYS = (*(f"{side}_{key}" for side in ("lv", "rv") for key in ("ef_percent", "edv_ml", "esv_ml")), "lv_mass_g")
+
+
+def evaluate_cardiac(dataset: Path, model: CardiacModel, *, split: str = "validation") -> dict[str, Any]:
+    patients = {}
+    for name in tqdm(patients_of(dataset, split), unit="patient", disable=None):
+        images, reference = read_patient(dataset / name)
+        if reference is not None and reference.pixels.any():
+            with about(dataset / name):
+                patients[name] = score_patient(segment(images, model), reference)
+    if not patients:
+        raise SemiSegError(f"the split {split!r} of {dataset} has no labelled patient")
+    keys = next(iter(patients.values()))
+    return {
+        "model": model.identity,
+        "split": split,
+        "summary": {key: statistics([scores[key] for scores in patients.values()]) for key in keys},
+        "patients": {
+            name: {key: round(value, 4) if math.isfinite(value) else None for key, value in scores.items()}
+            for name, scores in patients.items()
+        },
+    }
+
+
+def score_patient(predicted: Cine, reference: Cine) -> dict[str, float]:
+    """Overlap is averaged over the labelled frames. The clinical values are each side's own, phases included."""
+    spacing_mm = (reference.geometry.slice_distance_mm, *reference.geometry.pixel_spacing_mm)
+    pairs = [pair for pair in zip(predicted.pixels, reference.pixels, strict=True) if pair[1].any()]
+    volumes = [_score_volume(*pair, spacing_mm) for pair in pairs]
+    scores = {key: float(np.mean([volume[key] for volume in volumes])) for key in volumes[0]}
+    ours, theirs = measure(predicted), measure(reference)
+    for key in CLINICAL_KEYS:
+        error = math.nan if ours[key] is None or theirs[key] is None else ours[key] - theirs[key]
+        scores |= {f"{key}_error": error, f"{key}_absolute_error": abs(error)}
+    return scores
+
+
+def _score_volume(predicted: Array, reference: Array, spacing_mm: tuple[float, ...]) -> dict[str, float]:
+    masks = {s.key: (predicted == s.value, reference == s.value) for s in STRUCTURES}
+    by_structure = {
+        "dice": {key: dice(*pair) for key, pair in masks.items()},
+        "hd95_mm": {key: hd95(*pair, spacing_mm) for key, pair in masks.items()},
+        "hd95_voxels": {key: hd95(*pair, (1, 1, 1)) for key, pair in masks.items()},
+    }
+    return (
+        {name: float(np.mean(list(values.values()))) for name, values in by_structure.items()}
+        | pixel_scores(predicted, reference, len(LABEL_VALUES))
+        | {f"{name}_{key}": value for name, values in by_structure.items() for key, value in values.items()}
+    )
