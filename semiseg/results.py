@@ -42,7 +42,9 @@ def check_replaceable(folder: Path) -> None:
     with about(folder):
         written = _record(folder).get("files", {})
         for path in sorted(folder.iterdir()):
-            ours = path.name in (RESULT_MARKER, *_SYSTEM_FILES) or (path.is_file() and written.get(path.name) == _digest(path))
+            ours = path.name in (RESULT_MARKER, *_SYSTEM_FILES) or (
+                path.is_file() and written.get(path.name) == _digest(path)
+            )
             if not ours:
                 raise SemiSegError(f"{path.name} there is not as SemiSeg wrote it; move it, or name another output")
 

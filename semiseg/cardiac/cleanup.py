@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
+from semiseg.cardiac.frame import wall_share
 from semiseg.cardiac.labels import LV, MYOCARDIUM, RV
 from semiseg.imaging.geometry import Array
 
@@ -20,11 +21,21 @@ def remove_islands(labels: Array, pixel_spacing_mm: tuple[float, float]) -> Arra
     parts, sizes = _parts(left)
     if not sizes.any():
         return np.zeros_like(labels)
-    left = _large_parts_within(parts, sizes, (parts == sizes.argmax()).any(0))
+    boxes = ndimage.find_objects(parts)
+    main = max(
+        range(1, len(sizes)), key=lambda part: _ventricle_score(labels, parts, part, boxes[part - 1], sizes[part])
+    )
+    left = _large_parts_within(parts, sizes, (parts == main).any(0))
     beside = ndimage.distance_transform_edt(~left.any(0), sampling=pixel_spacing_mm) <= _RV_REACH_MM
     right = _large_parts_within(*_parts(labels == RV.value), beside)
     cleaned: Array = labels * (left | right)
     return cleaned
+
+
+def _ventricle_score(labels: Array, parts: Array, part: int, box: tuple[slice, ...], size: int) -> float:
+    """Size alone would let a large mistake, such as the liver, win over a small heart with a closed wall."""
+    own = np.pad(labels[box] * (parts[box] == part), 1)
+    return float(np.sqrt(size) * (0.01 + wall_share(own, LV.value, MYOCARDIUM.value) ** 4))
 
 
 def _parts(mask: Array) -> tuple[Array, Array]:

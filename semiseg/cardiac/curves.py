@@ -69,7 +69,8 @@ def _shape_faults(frame: FrameSummary, geometry: Geometry, depths_mm: Array, acc
     usual = np.sort(gaps)[(len(gaps) - 1) // 2]
     for index in np.flatnonzero(gaps >= _MISSING_SLICE_RATIO * usual):
         if touched := tuple(s for s in STRUCTURES if frame.areas_px[s][index : index + 2].any()):
-            text = f"A slice is missing after slice {index + 1} of {count} (gap of {gaps[index]:.1f} mm, expected {usual:.1f})"
+            sizes = f"gap of {gaps[index]:.1f} mm, expected {usual:.1f}"
+            text = f"A slice is missing after slice {index + 1} of {count} ({sizes})"
             faults.append(Fault("missing_slice", text, () if accept_gaps else touched))
     for structure, areas in frame.areas_px.items():
         lost = (areas == 0) & (_bridged(areas) * geometry.pixel_area_mm2 > _CLOSING_CAVITY_MM2)

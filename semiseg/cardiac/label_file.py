@@ -67,7 +67,9 @@ def _with_sidecar(labels: Cine, path: Path, label_map: Mapping[int, str] | None)
     try:
         stored = read_json(path)
         if stored["format_version"] != FORMAT_VERSION:
-            raise SemiSegError(f"{path.name} has format {stored['format_version']}; this SemiSeg reads {FORMAT_VERSION}")
+            raise SemiSegError(
+                f"{path.name} has format {stored['format_version']}; this SemiSeg reads {FORMAT_VERSION}"
+            )
         geometry, reading = Geometry.from_dict(stored["geometry"]), Reading.from_dict(stored["reading"])
         shape, digest = tuple(stored["shape"]), stored["labels_digest"]
         fixed = replace(reading.phases, **stored["phases_once_edited"])
@@ -81,4 +83,4 @@ def _with_sidecar(labels: Cine, path: Path, label_map: Mapping[int, str] | None)
     if labels_digest(mapped.pixels) == digest:
         return mapped, reading
     # Edited: were the phases free, an unedited neighbour could take over and the correction would vanish.
-    return checked_labels(labels, label_map), replace(reading, phases=fixed)
+    return checked_labels(labels, label_map), replace(reading, phases=fixed, edited=True)

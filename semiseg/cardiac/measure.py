@@ -33,6 +33,7 @@ class Reading:
     phases: Phases = field(default_factory=Phases)
     accept_gaps: bool = False
     model: str | None = None
+    edited: bool = False  # since the model drew the labels
     synthetic: bool = False
 
     @classmethod
@@ -46,7 +47,9 @@ class Reading:
 
 
 def measure(labels: Cine, reading: Reading | None = None) -> Metrics:
-    return measure_frames([summarise_frame(frame) for frame in labels.pixels], labels.geometry, reading or Reading.of(labels))
+    return measure_frames(
+        [summarise_frame(frame) for frame in labels.pixels], labels.geometry, reading or Reading.of(labels)
+    )
 
 
 def measure_frames(frames: Sequence[FrameSummary], geometry: Geometry, reading: Reading) -> Metrics:
@@ -96,10 +99,13 @@ def measure_frames(frames: Sequence[FrameSummary], geometry: Geometry, reading: 
         "rv_es_frame": rv_es,
         **asdict(subject),
         "bsa_m2": bsa_m2,
-        "frame_times_ms": list(reading.frame_times_ms) if reading.frame_times_ms and _spans_a_beat(reading.frame_times_ms) else None,
+        "frame_times_ms": list(reading.frame_times_ms)
+        if reading.frame_times_ms and _spans_a_beat(reading.frame_times_ms)
+        else None,
         **{f"{structure.key}_volume_curve_ml": curves.trusted_ml[structure].tolist() for structure in STRUCTURES},
         "warnings": warnings,
         "model": reading.model,
+        "edited": reading.edited,
         "synthetic": reading.synthetic,
         "notice": NOTICE,
     }

@@ -68,9 +68,13 @@ def _radii_mm(squeeze: float, depth_mm: float) -> tuple[float, float, float]:
 def _volumes_ml(squeeze: float) -> tuple[float, float, float]:
     """Integrated in steps of 0.25 mm, on no image grid."""
     step = 0.25
-    cavity, outer, right = np.array([_radii_mm(squeeze, depth) for depth in np.arange(step / 2, 100, step)]).T[..., None]
+    cavity, outer, right = np.array([_radii_mm(squeeze, depth) for depth in np.arange(step / 2, 100, step)]).T[
+        ..., None
+    ]
     y = np.arange(-60 + step / 2, 60, step)
-    lv_half, rv_half = (np.sqrt(np.maximum(square, 0)) for square in (outer**2 - y**2, right**2 - (y / _RV_FLATNESS) ** 2))
+    lv_half, rv_half = (
+        np.sqrt(np.maximum(square, 0)) for square in (outer**2 - y**2, right**2 - (y / _RV_FLATNESS) ** 2)
+    )
     shared = np.maximum(np.minimum(lv_half, rv_half - _RV_OFFSET_MM) + np.minimum(lv_half, rv_half + _RV_OFFSET_MM), 0)
     lv_ml, whole_ml = (float(np.pi * (radius**2).sum() * step / 1000) for radius in (cavity, outer))
     return lv_ml, whole_ml - lv_ml, float((2 * rv_half - shared).sum() * step**2 / 1000)
@@ -104,5 +108,7 @@ def _with_heart(chest: Array, y: Array, x: Array, radii_mm: tuple[float, float, 
     image = _paint(_paint(image, outer, 0.2), cavity, 0.88)
     if radii_mm[0] > 14:
         for side in (-1, 1):  # papillary muscles, which count as cavity
-            image = _paint(image, np.hypot(y - side * 0.45 * radii_mm[0], x - 0.5 * radii_mm[0]) - 0.13 * radii_mm[0], 0.3)
+            image = _paint(
+                image, np.hypot(y - side * 0.45 * radii_mm[0], x - 0.5 * radii_mm[0]) - 0.13 * radii_mm[0], 0.3
+            )
     return image, np.select([cavity < 0, outer < 0, right < 0], [LV.value, MYOCARDIUM.value, RV.value])

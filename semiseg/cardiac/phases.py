@@ -58,7 +58,8 @@ def misplaced_phases(curves: Curves, phases: Phases) -> list[tuple[str, str, int
     volumes, misplaced = curves.trusted_ml[LV], []
     for name, size, sign, frame in (("ED", "larger", 1, phases.ed_frame), ("ES", "smaller", -1, phases.es_frame)):
         better = _extreme(curves, sign)
-        if frame is not None and better is not None:
-            if sign * (volumes[better] - volumes[frame]) > CLEARLY_BEYOND * np.nanmax(curves.lv_estimate):
-                misplaced.append((name, size, frame, better))
+        if frame is None or better is None:
+            continue
+        if sign * (volumes[better] - volumes[frame]) > CLEARLY_BEYOND * np.nanmax(curves.lv_estimate):
+            misplaced.append((name, size, frame, better))
     return misplaced

@@ -10,7 +10,6 @@ from torch import Tensor
 
 from semiseg.cardiac.cleanup import remove_islands
 from semiseg.cardiac.intensity import intensity_range, liveliest_frame, to_unit_range
-from semiseg.cardiac.labels import LV, MYOCARDIUM
 from semiseg.cardiac.model import CardiacModel
 from semiseg.cardiac.window import Span, standardise, standardise_locally
 from semiseg.errors import SemiSegError
@@ -22,7 +21,6 @@ Window = tuple[Span, Span]  # rows, columns
 
 FIELD_LIMITS_MM = (40.0, 1500.0)
 _SEARCH_EVERY_MM = 25.0
-_LV_RADIUS_MM = 20.0
 _MARGIN_MM = 8.0
 _GROWTHS = 2
 _BATCH_PIXELS = {"cpu": 120_000, "mps": 1_000_000, "cuda": 4_000_000}
@@ -118,18 +116,14 @@ class _Stack:
         return spans[0], spans[1]
 
     def search(self, frame: int, slices: list[int]) -> Array:
-        """The footprint of the heart in the whole field: the one whose left ventricle shows in most slices."""
+        """The footprint of the heart in the whole field."""
         field = self.window_around(np.ones(self.pixels.shape[2:], bool), 0)
         size_px = self.model.preprocessing.window_px
         labels = np.stack(
             list(self._infer([(frame, index) for index in slices], field, lambda x: standardise_locally(x, size_px)))
         )
-        votes = np.isin(labels, (LV.value, MYOCARDIUM.value)).sum(0, dtype=np.float32)
-        sides = [round(2 * _LV_RADIUS_MM / spacing) | 1 for spacing in self.spacing_mm]
-        scores = ndimage.uniform_filter(votes, sides, mode="constant") * (votes > 0)
-        parts, _ = ndimage.label(labels.any(0))
         footprint = np.zeros(self.pixels.shape[2:], bool)
-        footprint[field[0].inside, field[1].inside] = (parts == parts.flat[scores.argmax()]) & votes.any()
+        footprint[field[0].inside, field[1].inside] = remove_islands(labels, self.spacing_mm).any(0)
         return footprint
 
     def label(self, frames: list[int], window: Window) -> Iterator[Array]:

@@ -42,7 +42,9 @@ def run(options: Namespace) -> int:
 
     def fail(name: str, error: Exception) -> None:
         cause = explain(error)
-        print(f"semiseg: {cause if isinstance(error, SemiSegError) else f'{printable(name)}: {cause}'}", file=sys.stderr)
+        print(
+            f"semiseg: {cause if isinstance(error, SemiSegError) else f'{printable(name)}: {cause}'}", file=sys.stderr
+        )
         rows[name] = failure_row(cause)
 
     try:

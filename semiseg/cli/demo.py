@@ -27,10 +27,15 @@ def run(options: Namespace) -> int:
     rows = []
     for side in ("lv", "rv"):
         edv, esv = phantom.volumes_ml[side].max(), phantom.volumes_ml[side].min()
-        known = (("EDV (mL)", "edv_ml", edv), ("ESV (mL)", "esv_ml", esv), ("EF (%)", "ef_percent", 100 * (1 - esv / edv)))
+        known = (
+            ("EDV (mL)", "edv_ml", edv),
+            ("ESV (mL)", "esv_ml", esv),
+            ("EF (%)", "ef_percent", 100 * (1 - esv / edv)),
+        )
         rows += [(f"{side.upper()} {title}", f"{side}_{key}", value) for title, key, value in known]
     rows.append(("LV mass (g)", "lv_mass_g", phantom.volumes_ml["myocardium"][0] * MYOCARDIUM_G_PER_ML))
-    print(f"A synthetic phantom, not a patient, segmented by {result.metrics['model']}\n\n{'':12}{'drawn':>8}{'measured':>10}")
+    print(f"A synthetic phantom, not a patient, segmented by {result.metrics['model']}\n")
+    print(f"{'':12}{'drawn':>8}{'measured':>10}")
     for title, key, value in rows:
         measured = UNKNOWN if result.metrics[key] is None else f"{result.metrics[key]:.1f}"
         print(f"{title:12}{value:8.1f}{measured:>10}")

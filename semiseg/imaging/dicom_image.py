@@ -28,11 +28,12 @@ class DicomImage:
 
 def study_of(path: Path) -> str | None:
     """What groups files into a case. It includes the patient, as anonymisers can give several studies one UID."""
-    tags = ["StudyInstanceUID", "PatientID"]
+    tags = ["StudyInstanceUID", "PatientID", "SeriesInstanceUID"]
     try:
         with warnings.catch_warnings(action="ignore"):
             data = pydicom.dcmread(path, stop_before_pixels=True, specific_tags=tags, force=True)
-            return f"{data.StudyInstanceUID}/{data.get('PatientID', '')}"
+            # The series' UID comes later in the file: without it, the study's may have been cut short.
+            return f"{data.StudyInstanceUID}/{data.get('PatientID', '')}" if "SeriesInstanceUID" in data else None
     except Exception:  # `read_image` reports the cause
         return None
 

@@ -56,7 +56,9 @@ class Geometry:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
-        return cls(**{name: value if name == "slice_axis" else np.array(value, float) for name, value in stored.items()})
+        return cls(
+            **{name: value if name == "slice_axis" else np.array(value, float) for name, value in stored.items()}
+        )
 
     @property
     def stored_affine(self) -> Array:

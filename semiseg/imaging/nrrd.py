@@ -11,7 +11,12 @@ from semiseg.imaging.cine import Cine, check_size
 from semiseg.imaging.geometry import Array, complete_affine
 from semiseg.imaging.units import millimetres_per, times_ms
 
-_TO_LPS = {"right-anterior-superior": (-1, -1, 1), "ras": (-1, -1, 1), "left-anterior-superior": (1, -1, 1), "las": (1, -1, 1)}
+_TO_LPS = {
+    "right-anterior-superior": (-1, -1, 1),
+    "ras": (-1, -1, 1),
+    "left-anterior-superior": (1, -1, 1),
+    "las": (1, -1, 1),
+}
 
 
 def read_nrrd(path: Path) -> Cine:
@@ -23,7 +28,9 @@ def read_nrrd(path: Path) -> Cine:
     if any("color" in kind or kind == "complex" for kind in kinds):
         raise SemiSegError("the voxels are colour or complex, not MR magnitudes")
     steps = _steps(header, kinds)
-    space = [axis for axis, step in enumerate(steps) if np.isfinite(step).all() and kinds[axis] != "time" and step.any()]
+    space = [
+        axis for axis, step in enumerate(steps) if np.isfinite(step).all() and kinds[axis] != "time" and step.any()
+    ]
     if len(space) < 2:
         raise SemiSegError("its header gives no voxel size")
     others = [axis for axis in range(voxels.ndim) if axis not in space and voxels.shape[axis] > 1]
@@ -49,7 +56,9 @@ def _steps(header: Any, kinds: list[str]) -> Array:
         directions = np.array(header["space directions"], float)[:, :3]
         steps[:, : directions.shape[1]] = directions
     elif "spacings" in header:
-        spatial = [a for a, kind in enumerate(kinds) if kind in ("domain", "space") and np.isfinite(header["spacings"][a])]
+        spatial = [
+            a for a, kind in enumerate(kinds) if kind in ("domain", "space") and np.isfinite(header["spacings"][a])
+        ]
         for direction, axis in enumerate(spatial[:3]):
             steps[axis, direction] = header["spacings"][axis]
     return steps
@@ -57,7 +66,10 @@ def _steps(header: Any, kinds: list[str]) -> Array:
 
 def _frame_times(header: Any, axis: int) -> tuple[float, ...] | None:
     if "MultiVolume.FrameLabels" in header:
-        values, unit = header["MultiVolume.FrameLabels"].split(","), header.get("MultiVolume.FrameIdentifyingDICOMTagUnits", "")
+        values, unit = (
+            header["MultiVolume.FrameLabels"].split(","),
+            header.get("MultiVolume.FrameIdentifyingDICOMTagUnits", ""),
+        )
     elif header.get(f"axis {axis} index type") == "numeric" and "units" in header:
         values, unit = header.get(f"axis {axis} index values", "").split(), header["units"][axis]
     else:

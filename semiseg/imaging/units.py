@@ -1,6 +1,7 @@
 """The units that headers name."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 
 from semiseg.errors import SemiSegError
 
@@ -18,6 +19,6 @@ def times_ms(values: Iterable[float], unit: str) -> tuple[float, ...] | None:
     """Frame times, or None if the unit is no time or the values only count the frames."""
     times = [float(value) for value in values]
     counting = all(time - times[0] == index for index, time in enumerate(times))
-    if unit.lower() not in _MS or counting or not all(a < b for a, b in zip(times, times[1:], strict=False)):
+    if unit.lower() not in _MS or counting or not all(a < b for a, b in pairwise(times)):
         return None
     return tuple(time * _MS[unit.lower()] for time in times)

@@ -44,7 +44,9 @@ def draw_contours(cine: Cine, labels: Cine, metrics: Metrics) -> Image.Image:
         for index in range(slices):
             corner = index % _COLUMNS * size[0], top + _LINE_PX + index // _COLUMNS * size[1]
             picture.paste(_tile(grey[phase, index], marks[phase, index], size), corner)
-            draw.text((corner[0] + 4, corner[1] + 2), str(index + 1), "white", font, stroke_width=1, stroke_fill="black")
+            draw.text(
+                (corner[0] + 4, corner[1] + 2), str(index + 1), "white", font, stroke_width=1, stroke_fill="black"
+            )
     return picture
 
 

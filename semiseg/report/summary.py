@@ -21,7 +21,9 @@ def failure_row(cause: str) -> dict[str, object]:
 
 
 def write_summary(path: Path, rows: Mapping[str, Mapping[str, object]]) -> None:
-    columns = {"case": 0, "status": 0, "warnings": 0} | {key: 0 for row in rows.values() for key in row if key != "error"}
+    columns = {"case": 0, "status": 0, "warnings": 0} | {
+        key: 0 for row in rows.values() for key in row if key != "error"
+    }
     with replacing(path) as partial, partial.open("w", newline="", encoding="utf-8", errors="replace") as file:
         writer = csv.DictWriter(file, [*columns, "error"])
         writer.writeheader()

@@ -26,7 +26,9 @@ def hd95(predicted: Array, reference: Array, spacing: Sequence[float]) -> float:
         return float(np.linalg.norm(np.multiply(reference.shape, spacing))) if (predicted | reference).any() else 0.0
     (box,) = ndimage.find_objects((predicted | reference).astype(np.uint8))
     first, second = (mask[box] & ~ndimage.binary_erosion(mask[box]) for mask in (predicted, reference))
-    distances = [ndimage.distance_transform_edt(~to, spacing)[start] for start, to in ((first, second), (second, first))]
+    distances = [
+        ndimage.distance_transform_edt(~to, spacing)[start] for start, to in ((first, second), (second, first))
+    ]
     return float(np.percentile(np.concatenate(distances), 95))
 
 

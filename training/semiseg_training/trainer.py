@@ -100,7 +100,9 @@ class Trainer:
             self.scaler.step(optimiser)
         self.scaler.update()
         weight = 1 / max(1.0, self.run.average_share * self.history.step)
-        for mean, now in zip(self.average.state_dict().values(), self.method.network.state_dict().values(), strict=True):
+        for mean, now in zip(
+            self.average.state_dict().values(), self.method.network.state_dict().values(), strict=True
+        ):
             mean.copy_(mean.lerp(now, weight) if mean.is_floating_point() else now)
         return {name: loss.item() for name, loss in losses.items()}
 
@@ -113,7 +115,9 @@ class Trainer:
 
     def _log(self, rate: float, scores: dict[str, float]) -> None:
         history = self.history
-        means = {name: sum(step[name] for step in history.pending) / len(history.pending) for name in history.pending[0]}
+        means = {
+            name: sum(step[name] for step in history.pending) / len(history.pending) for name in history.pending[0]
+        }
         validation = {f"validation_{name}": value for name, value in scores.items()}
         history.rows.append({"step": history.step, "seconds": history.seconds, "rate": rate} | means | validation)
         history.pending.clear()

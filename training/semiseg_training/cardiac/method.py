@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from semiseg.cardiac.labels import LV, STRUCTURES
+from semiseg.cardiac.labels import LV, RV, STRUCTURES
 from semiseg.cardiac.model import CardiacModel, Preprocessing
 from semiseg.cardiac.segment import segment
 from semiseg.cardiac.window import standardise
@@ -29,10 +29,12 @@ class Batch:
     labelled: int
     unlabelled: int
     slice_distance_mm: float = 0.0  # draw from stacks resampled to this by nearest slice; 0 keeps them
+    end_slice_draws: int = 1  # how much more often to draw the slices where a ventricle ends
+    empty_slice_draws: int = 1  # and those beyond the ventricles, such as the atria
 
     def __post_init__(self) -> None:
-        if self.labelled < 1 or self.unlabelled < 0:
-            raise SemiSegError(f"[batch] needs labelled from 1 and unlabelled from 0, got {self}")
+        if min(self.labelled, self.end_slice_draws, self.empty_slice_draws) < 1 or self.unlabelled < 0:
+            raise SemiSegError(f"[batch] needs labelled and the draws from 1, and unlabelled from 0, got {self}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +71,8 @@ class CardiacMethod:
             for frame in range(entry.frames) if entry.side == "train" else ():
                 known = frame in entry.labelled_frames and not entry.cavity_only
                 stream = self.labelled if known else self.unlabelled
-                stream.extend((entry, frame, index) for index in self._slices(entry))
+                draws = self._draws(cache.labels(entry)[frame]) if known else [1] * entry.slices
+                stream.extend((entry, frame, index) for index in self._slices(entry) for _ in range(draws[index]))
         if not self.labelled:
             raise SemiSegError("no training patient has labels")
         self.validation = [entry for entry in cache.entries if entry.side == "validation" and entry.labelled_frames]
@@ -78,6 +81,14 @@ class CardiacMethod:
         distance = self.recipe.batch.slice_distance_mm or entry.spacing_mm[0]
         count = max(1, round(entry.slices * entry.spacing_mm[0] / distance))
         return [int((step + 0.5) * entry.slices / count) for step in range(count)]
+
+    def _draws(self, labels: Array) -> list[int]:
+        """Most of the volume error is in deciding where the ventricles end, which few slices teach."""
+        draws = np.where(labels.any((1, 2)), 1, self.recipe.batch.empty_slice_draws)
+        for structure in (LV, RV):
+            present = np.flatnonzero((labels == structure.value).any((1, 2)))
+            draws[[*present[:1], *present[-1:]]] = self.recipe.batch.end_slice_draws
+        return list(draws)
 
     def _draw(self, stream: list[Slice], random: np.random.Generator) -> tuple[Array, Tensor, bool]:
         """A crop, its target, and whether that target marks the cavity alone."""
@@ -88,7 +99,11 @@ class CardiacMethod:
         )
         has_labels = frame in entry.labelled_frames
         labels = self.cache.labels(entry)[frame, index] if has_labels else np.zeros(image.shape, np.uint8)
-        return crop_image(image, grid), crop_labels(labels, grid, recipe.network.classes), has_labels and entry.cavity_only
+        return (
+            crop_image(image, grid),
+            crop_labels(labels, grid, recipe.network.classes),
+            has_labels and entry.cavity_only,
+        )
 
     def losses(self, random: np.random.Generator, progress: float) -> dict[str, Tensor]:
         recipe, objective, device = self.recipe, self.recipe.objective, self.device.torch_device
@@ -143,4 +158,6 @@ class CardiacMethod:
             frames = list(zip(segment(cine, model).pixels, truth, strict=True))
             patients.append([np.mean([dice(a == s.value, b == s.value) for a, b in frames]) for s in STRUCTURES])
         means = np.mean(patients, 0)
-        return {"dice": float(means.mean())} | {f"dice_{s.key}": float(m) for s, m in zip(STRUCTURES, means, strict=True)}
+        return {"dice": float(means.mean())} | {
+            f"dice_{s.key}": float(m) for s, m in zip(STRUCTURES, means, strict=True)
+        }

@@ -8,12 +8,12 @@ import numpy as np
 from PIL import Image
 
 from semiseg.cardiac.label_check import checked_labels
+from semiseg.cardiac.labels import LV
 from semiseg.errors import SemiSegError, about
 from semiseg.files import read_json
 from semiseg.imaging.acdc import has_acdc_labels, is_acdc_folder, read_acdc_images, read_acdc_labels
 from semiseg.imaging.cine import Cine
 from semiseg.imaging.geometry import Geometry
-from semiseg.cardiac.labels import LV
 from semiseg_training.cardiac.cache import Case, Side
 
 SPLITS_FILE = "splits.json"

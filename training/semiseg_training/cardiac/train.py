@@ -1,5 +1,6 @@
 """From a dataset and a recipe to a model folder."""
 
+import logging
 import shutil
 from dataclasses import asdict, replace
 from itertools import chain
@@ -19,8 +20,6 @@ from semiseg_training.cardiac.cache import Cache, write_cache
 from semiseg_training.cardiac.method import CardiacMethod, CardiacRecipe
 from semiseg_training.recipe import from_table, read_recipe
 from semiseg_training.trainer import LOG_FILE, Trainer
-
-import logging
 
 WORK_FOLDER = "unfinished"
 _ENOUGH_VALIDATION_PATIENTS = 5
@@ -90,11 +89,12 @@ def train_cardiac(
         architecture=asdict(settings.network),
         preprocessing=asdict(settings.preprocessing),
         labels=LABEL_VALUES,
-        licence="The terms of its training data" + (f", and its parent's: {parent_card.licence}" if parent_card else ""),
+        licence="The terms of its training data"
+        + (f", and its parent's: {parent_card.licence}" if parent_card else ""),
         training={
             "started_from": origin,
-            "labelled_slices": len(method.labelled),
-            "unlabelled_slices": len(method.unlabelled),
+            "labelled_slices": len({(entry.number, *place) for entry, *place in method.labelled}),
+            "unlabelled_slices": len({(entry.number, *place) for entry, *place in method.unlabelled}),
             "validation_patients": len(method.validation),
             "steps": history.step,
             "chosen_step": history.best_step,

@@ -1,0 +1,50 @@
+"""Scenes outside the desktop, and scene files (.mrb)."""
+
+import tempfile
+from pathlib import Path
+
+import slicer
+
+from semiseg.cardiac.result import CardiacResult
+from semiseg.errors import SemiSegError
+from semiseg.scene.study import Study
+
+
+class StandaloneScene:
+    """A scene with the logics that the desktop would provide. They work only while this object lives."""
+
+    def __init__(self) -> None:
+        self.scene = slicer.vtkMRMLScene()
+        cache, manager = slicer.vtkCacheManager(), slicer.vtkDataIOManager()
+        self._scratch = tempfile.TemporaryDirectory(prefix="semiseg-")  # Slicer unpacks scene files here
+        cache.SetRemoteCacheDirectory(self._scratch.name)
+        manager.SetCacheManager(cache)
+        self.scene.SetCacheManager(cache)
+        self.scene.SetDataIOManager(manager)
+        self.application = slicer.vtkSlicerApplicationLogic()
+        self.application.SetMRMLScene(self.scene)
+        self._logics = [slicer.vtkSlicerSequencesLogic(), slicer.vtkSlicerSegmentationsModuleLogic()]
+        for logic in self._logics:
+            logic.SetMRMLApplicationLogic(self.application)
+            logic.SetMRMLScene(self.scene)
+
+    def save(self, path: Path) -> None:
+        messages = slicer.vtkMRMLMessageCollection()
+        if not self.scene.WriteToMRB(str(path.absolute()), None, messages):
+            raise SemiSegError(
+                f"{path.name} could not be written: {' '.join(messages.GetAllMessagesAsString().split())}"
+            )
+
+    def open(self, path: Path) -> list[Study]:
+        messages = slicer.vtkMRMLMessageCollection()
+        if not self.scene.ReadFromMRB(str(path.absolute()), True, messages):
+            raise SemiSegError(f"{path} could not be opened: {' '.join(messages.GetAllMessagesAsString().split())}")
+        return Study.all_in(self.scene)
+
+
+def write_scene(result: CardiacResult, path: Path) -> None:
+    standalone = StandaloneScene()
+    study = Study.create(standalone.scene, result.cine, "Synthetic phantom" if result.cine.synthetic else "Cine")
+    study.set_model_labels(result.labels.pixels, result.metrics["model"])
+    study.frame = study.refresh()["ed_frame"] or 0
+    standalone.save(path)
