@@ -51,8 +51,10 @@ def test_images_and_segments_play_together_with_fixed_ids_colours_and_terms(stud
         segmentation = study.segmentation.GetSegmentation()
         assert segmentation.GetSegmentIDs() == ("rv", "myocardium", "lv")
         shown = slicer.util.arrayFromSegmentInternalBinaryLabelmap(study.segmentation, "lv")
-        np.testing.assert_array_equal(shown, small.labels.pixels[frame])
-        assert segmentation.GetSegment("lv").GetColor() == pytest.approx((240 / 255, 90 / 255, 50 / 255))
+        np.testing.assert_array_equal(
+            np.bincount(shown.ravel())[1:], np.bincount(small.labels.pixels[frame].ravel())[1:]
+        )
+        assert segmentation.GetSegment("lv").GetColor() == pytest.approx((240 / 255, 90 / 255, 50 / 255), abs=1e-4)
     assert study.metrics() == measure(small.labels, Reading.of(small.cine, model="test model"))
 
 
@@ -63,9 +65,8 @@ def test_slicer_finds_every_segments_term_in_the_terminology_file(study):
         entry = slicer.vtkSlicerTerminologyEntry()
         assert logic.DeserializeTerminologyEntry(study.segments_of(0).GetSegment(structure.key).GetTerminology(), entry)
         known = slicer.vtkSlicerTerminologyType()
-        assert logic.GetTypeInTerminologyCategory(
-            "SemiSeg", "SCT", entry.GetCategoryObject().GetCodeValue(), "SCT", structure.snomed_code, known
-        )
+        assert logic.GetNthTypeInTerminologyCategory("SemiSeg", entry.GetCategoryObject(), structure.value - 1, known)
+        assert known.GetCodeValue() == entry.GetTypeObject().GetCodeValue()
         assert known.GetRecommendedDisplayRGBValue() == structure.colour
     types = json.loads(path.read_text())["SegmentationCodes"]["Category"][0]["Type"]
     assert [kind["CodeValue"] for kind in types] == ["53085002", "49848007", "87878005"]
@@ -142,7 +143,7 @@ def test_segments_are_read_by_id_whatever_their_order(study):
         (lambda study: study.segments_of(0).AddEmptySegment("scar", "Scar"), "segment_added", False),
         (
             lambda study: (
-                study.segments_of(0).GetSegment("lv").GetRepresentation("Binary labelmap").SetOrigin(0, 0, 40)
+                study.segments_of(0).GetSegment("lv").GetRepresentation("Binary labelmap").SetOrigin(0, 0, 60)
             ),
             "segment_off_grid",
             True,

@@ -11,7 +11,7 @@ from semiseg.cardiac.result import CardiacResult, assess
 from semiseg.errors import about
 from semiseg.imaging.cine import Cine, Subject
 from semiseg.imaging.read import read_cine
-from semiseg.results import write_result
+from semiseg.results import scene_writer, write_result
 
 if TYPE_CHECKING:
     from semiseg.cardiac.model import CardiacModel
@@ -39,7 +39,7 @@ def segment_cine(
     with about("the cine" if isinstance(source, Cine) else source):
         result = assess(cine, segment(cine, loaded).pixels, loaded.identity)
     if output is not None:
-        write_result(Path(output), result, scene=scene)
+        write_result(Path(output), result, write_scene=scene_writer() if scene else None)
     return result
 
 

@@ -1,5 +1,6 @@
 """The one exception that users are meant to read."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -31,7 +32,9 @@ def explain(error: Exception) -> str:
     elif isinstance(error, OSError):
         text = f"{error.filename}: {first_line(error)}" if error.filename else first_line(error)
     elif isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
-        text = f"out of memory ({first_line(error)}); close other programs, or use the CPU"
+        text = f"out of memory ({first_line(error)}); close other programs, or choose the device cpu"
+    elif isinstance(error, ModuleNotFoundError):
+        text = f"the Python package {error.name} is not installed in {sys.executable}"
     else:
         text = f"unexpected {type(error).__name__}: {first_line(error)}"
     return printable(text)

@@ -4,7 +4,7 @@ import hashlib
 import shutil
 import uuid
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from semiseg.cardiac.result import SCENE_FILE, CardiacResult
@@ -12,8 +12,22 @@ from semiseg.errors import SemiSegError, about
 from semiseg.files import read_json, replacing, write_json
 from semiseg.imaging.cases import RESULT_MARKER, Case
 
+SceneWriter = Callable[[CardiacResult, Path], None]
+
 SUMMARY_FILE = "summary.csv"
 _SYSTEM_FILES = (".DS_Store", "Thumbs.db", "desktop.ini")
+
+
+def scene_writer() -> SceneWriter:
+    try:
+        from slicer import vtkMRMLScene  # noqa: F401  (an unrelated package is also called slicer)
+    except ImportError as error:
+        raise SemiSegError(
+            "a scene needs Slicer's libraries; in SemiSeg's folder, run: pip install \".[scene]\""
+        ) from error
+    from semiseg.scene.bundle import write_scene
+
+    return write_scene
 
 
 def result_folders(output: Path) -> dict[str, str]:
@@ -49,7 +63,7 @@ def check_replaceable(folder: Path) -> None:
                 raise SemiSegError(f"{path.name} there is not as SemiSeg wrote it; move it, or name another output")
 
 
-def write_result(folder: Path, result: CardiacResult, *, key: str = "", scene: bool = False) -> None:
+def write_result(folder: Path, result: CardiacResult, *, key: str = "", write_scene: SceneWriter | None = None) -> None:
     check_replaceable(folder)
     folder = folder.resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -57,9 +71,7 @@ def write_result(folder: Path, result: CardiacResult, *, key: str = "", scene: b
     with replacing(folder) as partial:
         partial.mkdir()
         result.write(partial)
-        if scene:
-            from semiseg.scene.bundle import write_scene
-
+        if write_scene:
             write_scene(result, partial / SCENE_FILE)
         files = {path.name: _digest(path) for path in sorted(partial.iterdir())}
         write_json(partial / RESULT_MARKER, {"key": key, "files": files})

@@ -7,45 +7,41 @@ from semiseg.cardiac.frame import wall_share
 from semiseg.cardiac.labels import LV, MYOCARDIUM, RV
 from semiseg.imaging.geometry import Array
 
-_TRUE_PART_SHARE = 0.15  # of the structure's largest part
-_RV_REACH_MM = 20.0
+_TRUE_PART_SHARE = 0.15  # of the structure's main part
+_RV_REACH_MM = 15.0
 
 
 def remove_islands(labels: Array, pixel_spacing_mm: tuple[float, float]) -> Array:
     """Clean one frame, (slice, row, column).
 
     Keeping only the largest component would delete an RV that does not touch the septum, and half a heart
-    beyond one bad slice. So a part also stays if it is large and lies where its structure must be.
+    beyond one bad slice. So each ventricle has a main part, and keeps the large parts in line with it.
     """
-    left = (labels == LV.value) | (labels == MYOCARDIUM.value)
-    parts, sizes = _parts(left)
-    if not sizes.any():
+    parts, count = ndimage.label((labels == LV.value) | (labels == MYOCARDIUM.value))
+    if not count:
         return np.zeros_like(labels)
-    boxes = ndimage.find_objects(parts)
-    main = max(
-        range(1, len(sizes)), key=lambda part: _ventricle_score(labels, parts, part, boxes[part - 1], sizes[part])
-    )
-    left = _large_parts_within(parts, sizes, (parts == main).any(0))
-    beside = ndimage.distance_transform_edt(~left.any(0), sampling=pixel_spacing_mm) <= _RV_REACH_MM
-    right = _large_parts_within(*_parts(labels == RV.value), beside)
-    cleaned: Array = labels * (left | right)
+    boxes = enumerate(ndimage.find_objects(parts), start=1)
+    scores = [_ventricle_score(labels[box] * (parts[box] == part)) for part, box in boxes]
+    kept = _in_line_with(parts, 1 + int(np.argmax(scores)))
+
+    parts, _ = ndimage.label(labels == RV.value)
+    beside = ndimage.distance_transform_edt(~kept.any(0), sampling=pixel_spacing_mm) <= _RV_REACH_MM
+    contact = np.bincount(parts[:, beside].ravel())[1:]
+    if contact.any():
+        kept |= _in_line_with(parts, 1 + int(contact.argmax()))
+    cleaned: Array = labels * kept
     return cleaned
 
 
-def _ventricle_score(labels: Array, parts: Array, part: int, box: tuple[slice, ...], size: int) -> float:
+def _ventricle_score(part: Array) -> float:
     """Size alone would let a large mistake, such as the liver, win over a small heart with a closed wall."""
-    own = np.pad(labels[box] * (parts[box] == part), 1)
-    return float(np.sqrt(size) * (0.01 + wall_share(own, LV.value, MYOCARDIUM.value) ** 4))
+    closed = wall_share(np.pad(part, 1), LV.value, MYOCARDIUM.value)
+    return float(np.sqrt(np.count_nonzero(part)) * (0.01 + closed**4))
 
 
-def _parts(mask: Array) -> tuple[Array, Array]:
-    parts, count = ndimage.label(mask)
-    return parts, np.bincount(parts[mask], minlength=count + 1)
-
-
-def _large_parts_within(parts: Array, sizes: Array, footprint: Array) -> Array:
-    reaches = np.zeros(len(sizes), bool)
-    reaches[parts[:, footprint]] = True
-    sizes = sizes * reaches
-    kept: Array = ((sizes > 0) & (sizes >= _TRUE_PART_SHARE * sizes.max()))[parts]
+def _in_line_with(parts: Array, main: int) -> Array:
+    """The main part, and the large ones that lie mostly above or below it."""
+    sizes = np.bincount(parts[parts > 0])
+    in_line = np.bincount(parts[:, (parts == main).any(0)].ravel(), minlength=len(sizes))
+    kept: Array = ((sizes >= _TRUE_PART_SHARE * sizes[main]) & (in_line >= sizes / 3))[parts]
     return kept

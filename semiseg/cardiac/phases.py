@@ -20,12 +20,15 @@ class Phases:
     rv_ed_frame: int | None = None
     rv_es_frame: int | None = None
 
+    def check(self, frames: int) -> None:
+        for name, frame in vars(self).items():
+            if frame is not None and not 0 <= frame < frames:
+                raise SemiSegError(f"{name} must be from 0 to {frames - 1}, got {frame}")
+
 
 def find_phases(curves: Curves, chosen: Phases) -> Phases:
     """`chosen`, with the LV's open phases filled in from its curve."""
-    for name, frame in vars(chosen).items():
-        if frame is not None and not 0 <= frame < len(curves.lv_estimate):
-            raise SemiSegError(f"{name} must be from 0 to {len(curves.lv_estimate) - 1}, got {frame}")
+    chosen.check(len(curves.lv_estimate))
     ed = _extreme(curves, 1) if chosen.ed_frame is None else chosen.ed_frame
     es = _extreme(curves, -1) if chosen.es_frame is None else chosen.es_frame
     if ed == es and chosen.es_frame is None:

@@ -6,15 +6,14 @@ from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import replace
 
-from semiseg.cardiac.measure import Metrics
 from semiseg.cardiac.result import METRICS_FILE, CardiacResult, assess
 from semiseg.errors import SemiSegError, about, explain, printable
 from semiseg.files import read_json
 from semiseg.imaging.cases import find_cases
 from semiseg.imaging.cine import SUBJECT_LIMITS, Cine, Subject
 from semiseg.report.summary import failure_row, summary_row, write_summary
-from semiseg.results import SUMMARY_FILE, check_replaceable, name_cases, result_folders, write_result
-from semiseg.scene import require_slicer
+from semiseg.report.table import headline
+from semiseg.results import SUMMARY_FILE, check_replaceable, name_cases, result_folders, scene_writer, write_result
 
 Segmenter = Callable[[Cine], CardiacResult]
 
@@ -33,8 +32,7 @@ def run(options: Namespace) -> int:
     cases = name_cases([case for path in options.inputs for case in find_cases(path)], options.output)
     if len(cases) > 1 and subject != Subject():
         raise SemiSegError(f"height, weight and heart rate describe one patient, but there are {len(cases)} cases")
-    if options.scene:
-        require_slicer()
+    write_scene = (options.write_scene or scene_writer()) if options.scene else None
     with about(options.output):
         options.output.mkdir(parents=True, exist_ok=True)
     rows: dict[str, dict[str, object]] = {}
@@ -60,12 +58,12 @@ def run(options: Namespace) -> int:
             try:
                 with about(case.path):
                     result = segmenter(replace(cine, subject=cine.subject.updated(subject)))
-                write_result(options.output / name, result, key=case.key, scene=options.scene)
+                write_result(options.output / name, result, key=case.key, write_scene=write_scene)
             except Exception as error:
                 fail(name, error)
                 continue
             rows[name] = summary_row(result.metrics)
-            print(_headline(name, result.metrics), flush=True)
+            print(f"{printable(name)}: {headline(result.metrics)}", *result.metrics["warnings"], sep="\n  ", flush=True)
     finally:
         for name in result_folders(options.output).keys() - rows.keys():
             try:
@@ -75,9 +73,3 @@ def run(options: Namespace) -> int:
         if rows:
             write_summary(options.output / SUMMARY_FILE, rows)
     return int(any(rows[name]["status"] == "failed" for name in cases))
-
-
-def _headline(name: str, metrics: Metrics) -> str:
-    shown = (("LVEF", "lv_ef_percent", "%"), ("LV EDV", "lv_edv_ml", " mL"), ("RVEF", "rv_ef_percent", "%"))
-    values = [f"{title} {'n/a' if metrics[key] is None else f'{metrics[key]:.1f}{unit}'}" for title, key, unit in shown]
-    return "\n  ".join([f"{printable(name)}: {', '.join(values)}", *metrics["warnings"]])

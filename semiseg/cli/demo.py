@@ -9,18 +9,16 @@ from semiseg.cli.cardiac import load_segmenter
 from semiseg.files import replacing
 from semiseg.imaging.nifti import write_nifti
 from semiseg.report.table import UNKNOWN
-from semiseg.results import write_result
-from semiseg.scene import require_slicer
+from semiseg.results import scene_writer, write_result
 
 NAME = "synthetic-phantom"
 
 
 def run(options: Namespace) -> int:
-    if options.scene:
-        require_slicer()
+    write_scene = (options.write_scene or scene_writer()) if options.scene else None
     phantom = make_phantom()
     result = load_segmenter(options)(phantom.cine)
-    write_result(options.output / NAME, result, key=NAME, scene=options.scene)
+    write_result(options.output / NAME, result, key=NAME, write_scene=write_scene)
     with replacing(options.output / f"{NAME}.nii.gz") as partial:
         write_nifti(phantom.cine, partial)
 

@@ -3,7 +3,7 @@
 import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 
 from semiseg.cli.parser import build_parser
@@ -12,8 +12,10 @@ from semiseg.errors import explain
 _INTERRUPTED = 130
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def main(arguments: Sequence[str] | None = None, write_scene: Callable[..., None] | None = None) -> int:
+    """`write_scene` serves --scene in place of slicer-core."""
     options = build_parser().parse_args(arguments)
+    options.write_scene = write_scene
     log, handler = logging.getLogger("semiseg"), logging.StreamHandler()
     log.setLevel(logging.INFO)
     log.addHandler(handler)

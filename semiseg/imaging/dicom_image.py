@@ -59,6 +59,16 @@ def _number(data: pydicom.Dataset, keyword: str) -> float | None:
         return None
 
 
+def subject_values(data: pydicom.Dataset) -> dict[str, float | None]:
+    """For `Subject.from_source`."""
+    height_m, interval_ms = _number(data, "PatientSize"), _number(data, "NominalInterval")
+    return {
+        "height_cm": height_m and round(100 * height_m, 1),
+        "weight_kg": _number(data, "PatientWeight"),
+        "heart_rate_bpm": _number(data, "HeartRate") or (interval_ms and round(60_000 / interval_ms, 1)),
+    }
+
+
 def _parse(data: pydicom.Dataset) -> DicomImage | None:
     kind = data.get("SOPClassUID")
     if not kind:
@@ -81,7 +91,6 @@ def _parse(data: pydicom.Dataset) -> DicomImage | None:
     pixels = apply_modality_lut(data.pixel_array, data)
     if pixels.dtype.kind == "f" or data.PhotometricInterpretation == "MONOCHROME1":
         pixels = pixels.astype(np.float32) * (-1 if data.PhotometricInterpretation == "MONOCHROME1" else 1)
-    height_m, interval_ms = _number(data, "PatientSize"), _number(data, "NominalInterval")
     between_rows, between_columns = map(float, data.PixelSpacing)
     directions = np.array(data.ImageOrientationPatient, float).reshape(2, 3)
     return DicomImage(
@@ -92,10 +101,6 @@ def _parse(data: pydicom.Dataset) -> DicomImage | None:
         trigger_ms=_number(data, "TriggerTime"),
         origin_mm=np.array(data.ImagePositionPatient, float),
         steps_mm=directions / np.linalg.norm(directions, axis=1)[:, None] * [[between_columns], [between_rows]],
-        subject={
-            "height_cm": height_m and round(100 * height_m, 1),
-            "weight_kg": _number(data, "PatientWeight"),
-            "heart_rate_bpm": _number(data, "HeartRate") or (interval_ms and round(60_000 / interval_ms, 1)),
-        },
+        subject=subject_values(data),
         pixels=pixels,
     )

@@ -1,6 +1,7 @@
 """Where a stack of parallel slices lies in the patient."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -52,7 +53,7 @@ class Geometry:
         return cls(affine=affine, slice_origins_mm=origins, slice_axis=slice_axis)
 
     def as_dict(self) -> dict[str, Any]:
-        return {name: np.asarray(value).tolist() for name, value in vars(self).items()}
+        return {name: np.asarray(value).tolist() for name, value in asdict(self).items()}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
@@ -60,37 +61,37 @@ class Geometry:
             **{name: value if name == "slice_axis" else np.array(value, float) for name, value in stored.items()}
         )
 
-    @property
+    @cached_property
     def stored_affine(self) -> Array:
         """Maps the file's (i, j, k, 1) to a position."""
         return self.affine[:, [*np.argsort(stored_axes(self.slice_axis)), 3]]
 
-    @property
+    @cached_property
     def pixel_spacing_mm(self) -> tuple[float, float]:
         """Between rows, and between columns."""
         return float(np.linalg.norm(self.affine[:3, 1])), float(np.linalg.norm(self.affine[:3, 0]))
 
-    @property
+    @cached_property
     def pixel_area_mm2(self) -> float:
         return float(np.linalg.norm(np.cross(self.affine[:3, 0], self.affine[:3, 1])))
 
-    @property
+    @cached_property
     def slice_positions_mm(self) -> Array:
         """Each slice's place along the slice normal."""
         positions: Array = self.slice_origins_mm @ np.cross(self.affine[:3, 0], self.affine[:3, 1])
         return positions / self.pixel_area_mm2
 
-    @property
+    @cached_property
     def slice_gaps_mm(self) -> Array:
         """The distances between neighbouring slice centres, along the slice normal."""
         return np.abs(np.diff(self.slice_positions_mm))
 
-    @property
+    @cached_property
     def evenly_spaced(self) -> bool:
         """Whether `affine` alone gives the right volumes."""
         return bool(np.all(np.abs(self.slice_gaps_mm - self.slice_distance_mm) <= POSITION_TOLERANCE_MM))
 
-    @property
+    @cached_property
     def slice_distance_mm(self) -> float:
         """Of the regular grid, along the slice normal."""
         return abs(float(np.linalg.det(self.affine[:3, :3]))) / self.pixel_area_mm2

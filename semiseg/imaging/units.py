@@ -15,7 +15,7 @@ def millimetres_per(unit: str) -> float:
     return _MM[unit.lower()]
 
 
-def times_ms(values: Iterable[float], unit: str) -> tuple[float, ...] | None:
+def times_ms(values: Iterable[float | str], unit: str) -> tuple[float, ...] | None:
     """Frame times, or None if the unit is no time or the values only count the frames."""
     times = [float(value) for value in values]
     counting = all(time - times[0] == index for index, time in enumerate(times))

@@ -32,3 +32,10 @@ def table_rows(metrics: Metrics) -> list[tuple[str, ...]]:
     for phase in ("ed", "es"):
         rows.append((f"{phase.upper()} frame", cell(f"{phase}_frame", 0), cell(f"rv_{phase}_frame", 0), "from 0"))
     return rows
+
+
+def headline(metrics: Metrics) -> str:
+    shown = (("LVEF", "lv_ef_percent", "%"), ("LV EDV", "lv_edv_ml", " mL"), ("RVEF", "rv_ef_percent", "%"))
+    return ", ".join(
+        f"{title} {UNKNOWN if metrics[key] is None else f'{metrics[key]:.1f}{unit}'}" for title, key, unit in shown
+    )

@@ -7,7 +7,8 @@ import slicer
 
 from semiseg.cardiac.result import CardiacResult
 from semiseg.errors import SemiSegError
-from semiseg.scene.study import Study
+from semiseg.scene.study import Study, study_nodes
+from semiseg.scene.views import show_short_axis
 
 
 class StandaloneScene:
@@ -39,12 +40,22 @@ class StandaloneScene:
         messages = slicer.vtkMRMLMessageCollection()
         if not self.scene.ReadFromMRB(str(path.absolute()), True, messages):
             raise SemiSegError(f"{path} could not be opened: {' '.join(messages.GetAllMessagesAsString().split())}")
-        return Study.all_in(self.scene)
+        return [Study(node) for node in study_nodes(self.scene)]
 
 
 def write_scene(result: CardiacResult, path: Path) -> None:
     standalone = StandaloneScene()
-    study = Study.create(standalone.scene, result.cine, "Synthetic phantom" if result.cine.synthetic else "Cine")
+    study = Study.create(standalone.scene, result.cine)
     study.set_model_labels(result.labels.pixels, result.metrics["model"])
     study.frame = study.refresh()["ed_frame"] or 0
+    # Slicer's red view, so that the scene opens on the heart even without the extension.
+    view, layers = slicer.vtkMRMLSliceNode(), slicer.vtkMRMLSliceCompositeNode()
+    for node in (view, layers):
+        node.SetLayoutName("Red")
+        standalone.scene.AddNode(node)
+    view.SetName("Red")
+    view.SetLayoutLabel("R")
+    view.SetLayoutColor(view.GetRedColor())
+    layers.SetBackgroundVolumeID(study.volume.GetID())
+    show_short_axis(view, study)
     standalone.save(path)

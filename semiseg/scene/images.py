@@ -12,6 +12,12 @@ from semiseg.imaging.geometry import LPS_TO_RAS, Array
 Node = Any  # Slicer's classes carry no type information
 
 
+def nodes_of(scene: Node, kind: str) -> list[Node]:
+    nodes = scene.GetNodesByClass(kind)
+    nodes.UnRegister(None)  # the collection is ours to free
+    return list(nodes)
+
+
 def to_matrix(affine: Array) -> Any:
     matrix = vtkMatrix4x4()
     matrix.DeepCopy((LPS_TO_RAS @ affine).ravel().tolist())

@@ -11,11 +11,16 @@ from semiseg.cardiac.measure import Metrics
 from semiseg.report.table import HEADINGS, table_rows
 from semiseg.scene.images import Node
 
-_PLOTTED = (LV, RV)
+_SERIES = (
+    ("LV", LV.colour, ""),
+    ("RV", RV.colour, ""),
+    ("ED, ES", (0, 0, 0), "diamond"),
+    ("Edited", (150, 60, 200), "cross"),
+)
 _X_COLUMN = "Frame"
 
 
-def add_metrics_nodes(scene: Node, name: str) -> tuple[Node, Node, Node]:
+def add_metrics_nodes(scene: Node, name: str, frames: int) -> tuple[Node, Node, Node]:
     """The table of metrics, the table behind the plot, and the plot."""
     table, curves = (scene.AddNewNodeByClass("vtkMRMLTableNode", f"{name} {what}") for what in ("metrics", "volumes"))
     for node in (table, curves):
@@ -25,14 +30,19 @@ def add_metrics_nodes(scene: Node, name: str) -> tuple[Node, Node, Node]:
     chart.SetYAxisTitle("Volume (mL)")
     chart.SetXAxisTitle("Frame")
     chart.SetAxisTitleFontSize(12)
-    for structure in _PLOTTED:
-        series = scene.AddNewNodeByClass("vtkMRMLPlotSeriesNode", structure.key.upper())
+    chart.SetLegendFontSize(12)
+    chart.SetXAxisRangeAuto(False)
+    chart.SetXAxisRange(-0.5, 1.25 * frames)  # leaves the legend room beside the last frames, often ED
+    for name, colour, marker in _SERIES:
+        series = scene.AddNewNodeByClass("vtkMRMLPlotSeriesNode", name)
         series.SetPlotType(series.PlotTypeScatter)
         series.SetAndObserveTableNodeID(curves.GetID())
         series.SetXColumnName(_X_COLUMN)
-        series.SetYColumnName(structure.name)
-        series.SetColor(*(part / 255 for part in structure.colour))
-        series.SetMarkerSize(5)
+        series.SetYColumnName(name)
+        series.SetColor(*(part / 255 for part in colour))
+        series.SetMarkerStyle(series.GetMarkerStyleFromString(marker or "circle"))
+        series.SetMarkerSize(12 if marker else 5)
+        series.SetLineStyle(series.LineStyleNone if marker else series.LineStyleSolid)
         chart.AddAndObservePlotSeriesNodeID(series.GetID())
     return table, curves, chart
 
@@ -46,9 +56,21 @@ def show_table(node: Node, metrics: Metrics) -> None:
     _set_columns(node, dict(zip(HEADINGS, zip(*rows, strict=True), strict=True)), vtkStringArray)
 
 
-def show_curves(node: Node, metrics: Metrics) -> None:
-    curves = {s.name: [math.nan if v is None else v for v in metrics[f"{s.key}_volume_curve_ml"]] for s in _PLOTTED}
-    _set_columns(node, {_X_COLUMN: range(len(curves[LV.name])), **curves}, vtkDoubleArray)
+def show_curves(node: Node, metrics: Metrics, edited_frames: Sequence[int]) -> None:
+    lv, rv = ([math.nan if ml is None else ml for ml in metrics[f"{side.key}_volume_curve_ml"]] for side in (LV, RV))
+    marked = ((metrics["ed_frame"], metrics["es_frame"]), edited_frames)
+    marks = [[ml if frame in frames else math.nan for frame, ml in enumerate(lv)] for frames in marked]
+    columns = dict(zip((name for name, *_ in _SERIES), (lv, rv, *marks), strict=True))
+    _set_columns(node, {_X_COLUMN: range(len(lv)), **columns}, vtkDoubleArray)
+
+
+def show_problem(table: Node, curves: Node, problem: str) -> None:
+    """In place of numbers that no longer follow the segments. Either node may be gone."""
+    if table and (not table.GetNumberOfRows() or table.GetCellText(0, 0) != problem):
+        _set_columns(table, {"Not measured": [problem]}, vtkStringArray)
+    if curves and curves.GetNumberOfRows():
+        curves.GetTable().SetNumberOfRows(0)
+        curves.Modified()
 
 
 def _set_columns(node: Node, columns: dict[str, Sequence[object]], kind: type) -> None:
@@ -59,4 +81,5 @@ def _set_columns(node: Node, columns: dict[str, Sequence[object]], kind: type) -
         for value in values:
             column.InsertNextValue(value)
         table.AddColumn(column)
-    node.SetAndObserveTable(table)
+    node.GetTable().DeepCopy(table)  # in place: a plot keeps the table that it was first given
+    node.Modified()

@@ -1,108 +1,125 @@
-"""One frame's labels to and from a vtkSegmentation. Segments are told apart by their IDs alone."""
+"""One frame's labels to and from its segments. Segments are told apart by their IDs alone."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import slicer
+from scipy import ndimage
 
 from semiseg.cardiac.frame import Fault
 from semiseg.cardiac.labels import STRUCTURES, Structure
 from semiseg.imaging.geometry import Array
-from semiseg.scene.images import oriented_image, voxels_of
+from semiseg.scene.images import oriented_image
+from semiseg.scene.snapshot import Layer, SegmentState, Snapshot
 
 TERMINOLOGY = "SemiSeg"  # the context's name in terminology.json
-_LABELMAP = "Binary labelmap"
 _RESAMPLING_TOLERANCE = 0.03
 
 
-def write_segments(segmentation: Any, labels: Array, affine: Array) -> None:
-    """Set the three structures, restoring any that was deleted or renamed. Segments that the user added stay."""
-    image = oriented_image(labels.astype(np.uint8), affine)
-    segmentation.SetSourceRepresentationName(_LABELMAP)
+def set_grid(segmentation: Any, shape: tuple[int, ...], affine: Array) -> None:
+    """The grid that the editor paints on."""
     converter = slicer.vtkSegmentationConverter
-    segmentation.SetConversionParameter(
-        converter.GetReferenceImageGeometryParameterName(), converter.SerializeImageGeometry(image)
-    )
-    for structure in STRUCTURES:
-        if segmentation.GetSegment(structure.key):
-            segmentation.RemoveSegment(structure.key)
-    for structure in STRUCTURES:
-        segment = slicer.vtkSegment()
-        segment.SetName(structure.name)
-        segment.SetColor(*(part / 255 for part in structure.colour))
-        segment.SetTerminology(_terminology(structure))
-        segment.SetLabelValue(structure.value)
-        segment.AddRepresentation(_LABELMAP, image)
-        segmentation.AddSegment(segment, structure.key)
+    grid = converter.SerializeImageGeometry(oriented_image(np.zeros(shape, np.uint8), affine))
+    segmentation.SetConversionParameter(converter.GetReferenceImageGeometryParameterName(), grid)
 
 
-def _terminology(structure: Structure) -> str:
+def with_labels(snapshot: Snapshot, labels: Array, affine: Array) -> Snapshot:
+    """The three structures set to `labels`, any deleted one put back. Names, order and added segments stay."""
+    states = {state.id: state for state in snapshot.segments}
+    layers = [Layer.cropped(labels.astype(np.uint8), affine)]
+    values = {structure.key: structure.value for structure in STRUCTURES}
+    for structure in STRUCTURES:
+        states.setdefault(structure.key, _new_state(structure))
+    for key, state in states.items():
+        if key in values:
+            states[key] = replace(state, value=values[key], layer=0)
+        else:
+            shared = snapshot.layers[state.layer]
+            states[key] = replace(state, layer=len(layers))
+            layers.append(replace(shared, voxels=shared.voxels * (shared.voxels == state.value)))
+    return Snapshot(list(states.values()), layers)
+
+
+def _new_state(structure: Structure) -> SegmentState:
     kind = f"SCT^{structure.snomed_code}^{structure.snomed_meaning}"
-    return f"{TERMINOLOGY}~SCT^123037004^Anatomical Structure~{kind}~^^~Anatomic codes - DICOM master list~^^~^^"
+    return SegmentState(
+        id=structure.key,
+        name=structure.name,
+        colour=[part / 255 for part in structure.colour],
+        terminology=f"{TERMINOLOGY}~SCT^123037004^Anatomical Structure~{kind}~^^~~^^~^^",
+        value=structure.value,
+        layer=0,
+    )
 
 
 def revision(segmentation: Any) -> tuple[object, ...]:
-    """Differs whenever `read_segments` could give another answer."""
+    """Cheap to get, and differs whenever the segments' snapshot could."""
     state = []
     for segment_id in segmentation.GetSegmentIDs():
         segment = segmentation.GetSegment(segment_id)
         source = segment.GetRepresentation(segmentation.GetSourceRepresentationName())
-        state.append((segment_id, segment.GetName(), segment.GetLabelValue(), source and source.GetMTime()))
+        state.append(
+            (segment_id, segment.GetName(), segment.GetColor(), segment.GetLabelValue(), source and source.GetMTime())
+        )
     return tuple(state)
 
 
-def read_segments(segmentation: Any, shape: tuple[int, ...], affine: Array) -> tuple[Array, tuple[Fault, ...]]:
+def labels_of(snapshot: Snapshot, shape: tuple[int, ...], affine: Array) -> tuple[Array, tuple[Fault, ...]]:
     """The labels on the cine's grid, and all that makes them differ from what the user sees."""
-    if segmentation.GetSourceRepresentationName() != _LABELMAP:
-        segmentation.CreateRepresentation(_LABELMAP)
+    states = {state.id: state for state in snapshot.segments}
+    placed = [_on_grid(layer, shape, affine) for layer in snapshot.layers]
     labels, faults = np.zeros(shape, np.uint8), []
-    grid = oriented_image(labels, affine)
-    layers: dict[int, tuple[Array, Array, float]] = {}
     for structure in STRUCTURES:
-        segment = segmentation.GetSegment(structure.key)
-        if segment is None:
-            faults.append(Fault("segment_deleted", f"The segment {structure.name} was deleted", (structure,)))
+        state, name = states.pop(structure.key, None), structure.name
+        if state is None:
+            faults.append(Fault("segment_deleted", f"The segment {name} was deleted", (structure,)))
             continue
-        if segment.GetName() != structure.name:
-            text = f'The segment now called "{segment.GetName()}" is still measured as {structure.name}'
-            another = any(
-                segment.GetName().casefold() in (s.name.casefold(), s.key) for s in STRUCTURES if s != structure
-            )
-            faults.append(Fault("segment_renamed", text, (structure,) if another else ()))
-        image = segment.GetRepresentation(_LABELMAP)
-        if image is None or image.IsEmpty():
-            continue
-        if (key := image.GetMTime()) not in layers:  # segments usually share one image; no two share a time
-            layers[key] = (
-                voxels_of(image),
-                _on_grid(image, grid),
-                np.prod(image.GetSpacing()) / np.prod(grid.GetSpacing()),
-            )
-        own, resampled, voxel_ratio = layers[key]
-        mask = resampled == segment.GetLabelValue()
-        expected = np.count_nonzero(own == segment.GetLabelValue()) * voxel_ratio
+        if state.name != name:
+            others = {word.casefold() for other in STRUCTURES if other != structure for word in (other.name, other.key)}
+            text = f'The segment now called "{state.name}" still stands for {name}'
+            faults.append(Fault("segment_renamed", text, (structure,) if state.name.casefold() in others else ()))
+        layer, mask = snapshot.layers[state.layer], placed[state.layer] == state.value
+        voxel_ratio = abs(np.linalg.det(layer.affine) / np.linalg.det(affine))
+        expected = np.count_nonzero(layer.voxels == state.value) * voxel_ratio
         if abs(np.count_nonzero(mask) - expected) > _RESAMPLING_TOLERANCE * expected:
-            faults.append(
-                Fault("segment_off_grid", f"{structure.name} no longer lies on the cine's grid", (structure,))
-            )
+            faults.append(Fault("segment_off_grid", f"{name} no longer lies on the cine's grid", (structure,)))
         under = labels[mask]
         for other in STRUCTURES:
             if (under == other.value).any():
-                faults.append(
-                    Fault("segments_overlap", f"{other.name} and {structure.name} overlap", (other, structure))
-                )
+                faults.append(Fault("segments_overlap", f"{other.name} and {name} overlap", (other, structure)))
         labels[mask] = structure.value
-    for segment_id in segmentation.GetSegmentIDs():
-        if segment_id not in (structure.key for structure in STRUCTURES):
-            name = segmentation.GetSegment(segment_id).GetName()
-            faults.append(Fault("segment_added", f'The added segment "{name}" is not measured'))
+    faults += [Fault("segment_added", f'The added segment "{state.name}" is not measured') for state in states.values()]
     return labels, tuple(faults)
 
 
-def _on_grid(image: Any, grid: Any) -> Array:
+def _on_grid(layer: Layer, shape: tuple[int, ...], affine: Array) -> Array:
     """By position, not by index: Slicer crops a labelmap to its content, and may reverse its slices on loading."""
-    resampled = slicer.vtkOrientedImageData()
-    slicer.vtkOrientedImageDataResample.ResampleOrientedImageToReferenceOrientedImage(image, grid, resampled)
-    if resampled.GetExtent() != grid.GetExtent():  # wholly outside
-        return np.zeros_like(voxels_of(grid))
-    return voxels_of(resampled).copy()
+    if not layer.voxels.size:
+        return np.zeros(shape, np.uint8)
+    to_layer = np.linalg.solve(layer.affine, affine)[:3]
+    matrix, offset = to_layer[::-1, 2::-1], (to_layer[:, 3] - layer.start)[::-1]
+    corner = np.rint(-offset).astype(int)
+    if (
+        np.allclose(matrix, np.eye(3), atol=1e-4)
+        and (corner >= 0).all()
+        and (corner + layer.voxels.shape <= shape).all()
+    ):
+        placed = np.zeros(shape, layer.voxels.dtype)
+        placed[tuple(map(slice, corner, corner + layer.voxels.shape))] = layer.voxels
+        return placed
+    return np.asarray(ndimage.affine_transform(layer.voxels, matrix, offset, shape, order=0, mode="grid-constant"))
+
+
+def without_slice(snapshot: Snapshot, segment_ids: list[str], index: int, affine: Array) -> Snapshot:
+    """With those segments erased from one slice of the cine's grid, and all else as it is."""
+    layers = []
+    for number, layer in enumerate(snapshot.layers):
+        values = [state.value for state in snapshot.segments if state.layer == number and state.id in segment_ids]
+        to_slice = np.linalg.solve(affine, layer.affine)[2]
+        k, j, i = np.indices(layer.voxels.shape, sparse=True)
+        slices = to_slice[0] * i + to_slice[1] * j + to_slice[2] * k + to_slice @ [*layer.start, 1]
+        layers.append(
+            replace(layer, voxels=layer.voxels * ~(np.isin(layer.voxels, values) & (np.rint(slices) == index)))
+        )
+    return Snapshot(snapshot.segments, layers)

@@ -1,0 +1,1 @@
+"""CardiacSemiSeg's logic and panel."""

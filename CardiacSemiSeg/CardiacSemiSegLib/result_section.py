@@ -1,0 +1,133 @@
+"""The headline numbers, the warnings, the frames and the phases."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import qt
+
+from CardiacSemiSegLib.layout import aim_views
+from semiseg.cardiac.measure import warning_codes
+from semiseg.imaging.cine import SUBJECT_LIMITS
+from semiseg.report.table import headline
+from semiseg.scene.editor import Editor
+from SemiSegLib.process import connect
+from SemiSegLib.widgets import Widget, button, column, label, menu_button, notice, row, show_text
+
+if TYPE_CHECKING:
+    from CardiacSemiSegLib.panel import Panel
+
+_FIELDS = {"height_cm": ("Height", " cm"), "weight_kg": ("Weight", " kg"), "heart_rate_bpm": ("Heart rate", " /min")}
+_PHASES = {"ed_frame": "ED", "es_frame": "ES", "rv_ed_frame": "RV's own ED", "rv_es_frame": "RV's own ES"}
+_SHOWN_WARNINGS = 4
+
+
+class ResultSection:
+    def __init__(self, panel: "Panel") -> None:
+        self._panel, run = panel, panel.run
+        self._shown: tuple[Editor, int] | None = None
+        self.headline = label(style="font-size: 15px; font-weight: bold")
+        self.warnings = notice("#ffe9a8")
+        self.move_phases = button("", "Use the extremes of the curve", run, self._move_phases)
+        self.accept_gaps = qt.QCheckBox("Measure despite the gap")
+        connect(self.accept_gaps, "clicked(bool)", lambda on: run(lambda: self._editor.set_reading(accept_gaps=on)))
+
+        self.play = button("Play", "Play or pause the heartbeat", run, self._toggle_playback)
+        self.slider = qt.QSlider(qt.Qt.Horizontal)
+        self.slider.pageStep = 1
+        connect(self.slider, "valueChanged(int)", lambda frame: run(lambda: self._go_to(frame)))
+        self.frame, self.edited = label(), label()
+        self.go_to = {
+            key: button(f"Go to {_PHASES[key]}", tip, run, lambda key=key: self._go_to(self._editor.metrics[key]))  # type: ignore[misc]
+            for key, tip in (("ed_frame", "End-diastole"), ("es_frame", "End-systole"))
+        }
+        setters: dict[str, Callable[[], object]] = {
+            f"This frame is {'the ' * key.startswith('rv')}{title}": lambda key=key: self._set_phase(key)  # type: ignore[misc]
+            for key, title in _PHASES.items()
+        }
+        setters["Use the model's phases"] = lambda: self._editor.set_phases(**dict.fromkeys(_PHASES))
+        self.set_phase = menu_button("Set phase", "Choose the frames that are measured", run, setters)
+        self.reset_views = button("Reset views", "Back to the short axis", run, lambda: aim_views(self._editor.study))
+        self.fields = {name: self._field(name) for name in _FIELDS}
+        self.widget = column(
+            self.headline,
+            *(self.warnings, self.move_phases, self.accept_gaps),
+            row(*(column(label(_FIELDS[name][0]), field) for name, field in self.fields.items())),
+            row(self.play, self.slider),
+            row(self.frame, self.edited),
+            row(*self.go_to.values(), self.set_phase, self.reset_views),
+        )
+
+    @property
+    def _editor(self) -> Editor:
+        return self._panel.require_editor()
+
+    def _field(self, name: str) -> Widget:
+        field = qt.QDoubleSpinBox()
+        field.setRange(
+            0, SUBJECT_LIMITS[name][1] * 10
+        )  # a wider range than is valid, or a slip would lose a digit unseen
+        field.decimals, field.suffix, field.specialValueText, field.keyboardTracking = (
+            1,
+            _FIELDS[name][1],
+            "unknown",
+            False,
+        )
+        field.setButtonSymbols(qt.QAbstractSpinBox.NoButtons)
+        field.lineEdit().setPlaceholderText("unknown")
+        connect(field, "valueChanged(double)", lambda value: self._panel.run(lambda: self._set_subject(name, value)))
+        return field
+
+    def _set_subject(self, name: str, value: float) -> None:
+        self._shown = None  # a refused value must not stay in its field
+        self._editor.set_reading(subject=replace(self._editor.study.reading.subject, **{name: value or None}))
+
+    def _toggle_playback(self) -> None:
+        browser = self._editor.study.part("browser")
+        browser.SetPlaybackActive(not browser.GetPlaybackActive())
+
+    def _go_to(self, frame: int) -> None:
+        self._panel.stop_playback()
+        self._editor.study.frame = frame
+
+    def _set_phase(self, key: str) -> None:
+        self._panel.stop_playback()
+        self._editor.set_phases(**{key: self._editor.study.frame})
+
+    def _move_phases(self) -> None:
+        self._editor.set_phases(**self._editor.better_phases())
+
+    def show(self, editor: Editor) -> None:
+        study, metrics = editor.study, editor.metrics
+        edited, frame, count = study.edited_frames(), study.frame, study.shape[0]
+        marks = [_PHASES[key] for key in self.go_to if metrics[key] == frame] + ["edited"] * (frame in edited)
+        self.frame.text = f"Frame {frame}" + (f" ({', '.join(marks)})" if marks else "")
+        self.play.text = "Pause" if study.part("browser").GetPlaybackActive() else "Play"
+        self.play.enabled = self.slider.enabled = count > 1
+        self.slider.blockSignals(True)
+        self.slider.maximum, self.slider.value = count - 1, frame
+        self.slider.blockSignals(False)
+        if self._shown != (editor, editor.changes):  # not at each frame of playback, nor while a field is typed in
+            self._shown = editor, editor.changes
+            self._show_metrics(editor, edited)
+
+    def _show_metrics(self, editor: Editor, edited: list[int]) -> None:
+        metrics, reading = editor.metrics, editor.study.reading
+        started = bool(metrics["model"] or edited)
+        show_text(self.headline, headline(metrics) if started else "")
+        self.edited.text = f"Edited frames: {', '.join(map(str, edited))}" if edited else ""
+        for key, go_to in self.go_to.items():
+            go_to.enabled = metrics[key] is not None
+        texts = [warning.partition(": ")[2] for warning in metrics["warnings"]] if started else []
+        more = [f"...and {len(texts) - _SHOWN_WARNINGS} more in the table."] * (len(texts) > _SHOWN_WARNINGS)
+        show_text(self.warnings, "\n".join(texts[:_SHOWN_WARNINGS] + more))
+        moves = [f"{_PHASES[key]} to frame {frame}" for key, frame in editor.better_phases().items()]
+        show_text(self.move_phases, f"Move {' and '.join(moves)}" if moves else "")
+        self.accept_gaps.checked = reading.accept_gaps
+        self.accept_gaps.visible = reading.accept_gaps or bool(
+            {"missing_slice", "structure_gap"} & {*warning_codes(metrics)}
+        )
+        for name, field in self.fields.items():
+            field.blockSignals(True)
+            field.value = getattr(reading.subject, name) or 0
+            field.blockSignals(False)

@@ -1,0 +1,19 @@
+semiseg_package(SemiSegLib
+  SCRIPTS
+    __init__.py
+    headless.py
+    install_plan.py
+    install_torch.py
+    installer.py
+    interpreter.py
+    job.py
+    job_view.py
+    process.py
+    segment_editor.py
+    settings.py
+    widgets.py
+    worker.py
+    worker_main.py
+  RESOURCES
+    requirements.txt
+  )

@@ -1,0 +1,82 @@
+"""What the first run must install into Slicer's Python, and how. It needs neither Slicer nor Qt."""
+
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib import invalidate_caches, metadata
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+_TORCH_BUILDS = "https://download.pytorch.org/whl/"
+THROUGH_EXTENSION = ("PyTorchUtils",)  # an attempt that is not pip's arguments
+
+Attempt = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    packages: list[str]
+    steps: list[list[Attempt]]  # a step is done once one of its attempts succeeds
+    constraints: str  # pins all that is installed, so that pip cannot replace any of it
+
+
+def installed_versions() -> dict[str, str]:
+    invalidate_caches()
+    # Reversed: of two copies, the one that Python would import comes first.
+    return {
+        canonicalize_name(item.name): item.version for item in reversed(list(metadata.distributions())) if item.name
+    }
+
+
+def missing_requirements(installed: Mapping[str, str]) -> list[Requirement]:
+    lines = Path(__file__).with_name("requirements.txt").read_text(encoding="utf-8").splitlines()
+    wanted = [Requirement(line) for line in lines if not line.startswith("#")]
+    return [item for item in wanted if not item.specifier.contains(installed.get(item.name, "0"), prereleases=True)]
+
+
+def cuda_build() -> str | None:
+    """torch's name for the build that suits this computer's NVIDIA GPU; None without one."""
+    if not (program := shutil.which("nvidia-smi")):
+        return None
+    query = [program, "--query-gpu=driver_version,compute_cap", "--format=csv,noheader"]
+    try:
+        flags = getattr(subprocess, "CREATE_NO_WINDOW", 0)
+        answer = subprocess.run(
+            query, capture_output=True, text=True, timeout=5, check=True, creationflags=flags
+        ).stdout
+        driver, capability = map(Version, answer.splitlines()[0].split(","))
+    except (OSError, ValueError, IndexError, subprocess.SubprocessError):
+        return None
+    return "cu130" if driver >= Version("580") and capability >= Version("7.5") else "cu126"
+
+
+def plan_install(
+    installed: Mapping[str, str], *, build: str | None, extension: bool, platform: str = sys.platform
+) -> Plan:
+    """`build` is `cuda_build()`'s answer, and `extension` says whether Slicer has the PyTorch extension."""
+    missing = missing_requirements(installed)
+    others = tuple(str(item) for item in missing if item.name != "torch")
+    steps: list[list[Attempt]] = [[others]] if others else []
+    for torch in (str(item) for item in missing if item.name == "torch"):
+        attempts: list[Attempt] = [(*THROUGH_EXTENSION, torch)] if extension else []
+        if platform != "darwin":
+            attempts.append((torch, "--index-url", _TORCH_BUILDS + (build or "cpu")))
+        if not (platform == "win32" and build):  # the default build for Windows has no CUDA
+            attempts.append((torch,))
+        steps.append(attempts)
+    return Plan([str(item) for item in missing], steps, _pins(installed, {item.name for item in missing}))
+
+
+def plan_cuda_swap(installed: Mapping[str, str], build: str) -> Plan:
+    """The same version, so that what depends on it still fits. pip removes the old build only after the download."""
+    torch = f"torch=={Version(installed['torch']).public}+{build}"
+    return Plan([torch], [[(torch, "--index-url", _TORCH_BUILDS + build)]], _pins(installed, {"torch"}))
+
+
+def _pins(installed: Mapping[str, str], free: set[str]) -> str:
+    return "".join(f"{name}==={version}\n" for name, version in sorted(installed.items()) if name not in free)

@@ -1,0 +1,52 @@
+"""Work that goes on while the window stays alive."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import qt
+
+from semiseg.errors import SemiSegError
+
+
+class Job:
+    """Its listeners are called at each change. It ends with a `result`, with a `cause` of failure, or cancelled."""
+
+    def __init__(self, title: str) -> None:
+        self.title = title
+        self.running, self.cancelled = True, False
+        self.result: Any = None
+        self.cause: str | None = None
+        self.share: float | None = None  # of the work that is done, once that is known
+        self.seconds_left: float | None = None
+        self.listeners: list[Callable[[], None]] = []
+        self._first_report: tuple[float, float] | None = None
+
+    def report(self, share: float) -> None:
+        # The pace counts from the first finished part: loading and searching come only once.
+        if self._first_report and share > self._first_report[1]:
+            started, start_share = self._first_report
+            self.seconds_left = (time.monotonic() - started) * (1 - share) / (share - start_share)
+        elif share > 0:
+            self._first_report = time.monotonic(), share
+        self.share = share
+        self.announce()
+
+    def end(self, *, result: Any = None, cause: str | None = None, cancelled: bool = False) -> None:
+        if self.running:
+            self.running, self.result, self.cause, self.cancelled = False, result, cause, cancelled
+            self.announce()
+
+    def announce(self) -> None:
+        for listener in list(self.listeners):
+            listener()
+
+    def wait(self) -> Any:
+        """For scripts: keep Slicer running until the job ends, then return its result or raise its failure."""
+        if self.running:
+            loop = qt.QEventLoop()
+            self.listeners.append(lambda: None if self.running else loop.quit())
+            loop.exec_()
+        if self.cancelled or self.cause:
+            raise SemiSegError(self.cause or f"{self.title} was cancelled")
+        return self.result

@@ -1,0 +1,102 @@
+"""Slicer's side of the worker process, which stays warm between jobs and is started anew after any mishap."""
+
+import os
+import signal
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from semiseg.errors import SemiSegError, explain
+from semiseg.worker.messages import Decoder, Message, encode
+from SemiSegLib.interpreter import worker_interpreter
+from SemiSegLib.job import Job
+from SemiSegLib.process import Process
+
+
+@dataclass(frozen=True)
+class _Request:
+    job: Job
+    message: Message
+    take: Callable[[Message], Any]
+
+
+class Worker:
+    def __init__(self) -> None:
+        self.pid: int | None = None
+        self.device = ""  # which one the model last ran on, and why
+        self._process: Process | None = None
+        self._decoder = Decoder()
+        self._queue: deque[_Request] = deque()  # the first is under way
+
+    def submit(self, job: Job, message: Message, take: Callable[[Message], Any] = lambda reply: reply) -> None:
+        """`take` makes the job's result from the worker's reply."""
+        self._queue.append(_Request(job, message, take))
+        if len(self._queue) == 1:
+            self._send()
+
+    def stop(self) -> None:
+        """Cancel every job and end the process."""
+        requests, self._queue = self._queue, deque()
+        self._kill()
+        for request in requests:
+            request.job.end(cancelled=True)
+
+    def _kill(self) -> None:
+        if self.pid:
+            # Slicer's Python is a launcher, and killing that alone would leave its child running.
+            with suppress(OSError):
+                os.kill(self.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+        if self._process:
+            self._process.kill()
+        self._process, self.pid, self._decoder = None, None, Decoder()
+
+    def _send(self) -> None:
+        try:
+            if self._process is None:
+                interpreter = worker_interpreter()
+                self._process = Process(interpreter.command, interpreter.environment, self._receive, self._died)
+            self._process.write(encode(self._queue[0].message))
+        except (SemiSegError, MemoryError) as error:
+            self._finish({"kind": "failed", "cause": explain(error)})
+
+    def _receive(self, data: bytes) -> None:
+        decoder = self._decoder
+        try:
+            messages = list(decoder.feed(data))
+        except SemiSegError as error:
+            messages = [{"kind": "failed", "cause": explain(error), "restart": True}]
+        for message in messages:
+            if decoder is not self._decoder:  # a listener has stopped the worker
+                return
+            self.device = message.get("device", self.device)
+            if message["kind"] == "started":
+                self.pid = message["pid"]
+            elif message["kind"] == "progress":
+                self._queue[0].job.report(message["done"] / message["total"])
+            else:
+                self._finish(message)
+
+    def _died(self, how: str | None) -> None:
+        self.pid = None
+        cause = f"the worker process stopped ({how or 'exit status 0'}). Nothing is lost; try again"
+        self._finish({"kind": "failed", "cause": cause, "restart": True})
+
+    def _finish(self, reply: Message) -> None:
+        if reply.get("restart"):
+            self._kill()
+        if not self._queue:
+            return
+        request = self._queue.popleft()
+        if self._queue:
+            self._send()
+        if reply["kind"] == "failed":
+            request.job.end(cause=reply["cause"])
+            return
+        try:
+            result = request.take(reply)
+        except Exception as error:
+            request.job.end(cause=explain(error))
+        else:
+            request.job.end(result=result)

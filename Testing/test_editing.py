@@ -1,0 +1,215 @@
+import os
+
+import numpy as np
+import pytest
+
+from painting import paint
+from semiseg import SemiSegError
+from semiseg.cardiac.borders import follow_borders
+from semiseg.cardiac.labels import LV
+from semiseg.cardiac.measure import warning_codes
+from semiseg.imaging.cine import Subject
+from semiseg.scene.bundle import StandaloneScene
+from semiseg.scene.snapshot import SURFACE
+from semiseg.scene.workspace import Workspace
+
+WALL = np.s_[2, 70:76, 102:107]  # across the LV's inner border at ED
+
+
+@pytest.fixture
+def desk(tmp_path):
+    """Makes scenes that share a recovery folder, as runs of Slicer do."""
+
+    def new():
+        home = StandaloneScene()
+        workspace = Workspace(home.scene, tmp_path / "recovery")
+        workspace.home = home
+        return workspace
+
+    return new
+
+
+@pytest.fixture
+def workspace(desk):
+    return desk()
+
+
+@pytest.fixture
+def editor(workspace, small):
+    editor = workspace.add(small.cine)
+    editor.take_model_labels(small.labels.pixels, "first")
+    return editor
+
+
+def stroke(editor, *arguments, **options):
+    paint(editor.study, *arguments, **options)
+    editor.settle()
+
+
+def test_what_is_erased_from_the_cavity_becomes_wall_and_the_reverse(editor):
+    before = editor.metrics
+    stroke(editor, "lv", WALL, erase=True)
+    lost = before["lv_edv_ml"] - editor.metrics["lv_edv_ml"]
+    assert lost > 0.5 and editor.metrics["myocardium_ed_ml"] == pytest.approx(
+        before["myocardium_ed_ml"] + lost, abs=0.002
+    )
+    stroke(editor, "myocardium", np.s_[2, 70:76, 102:106], erase=True)
+    assert (editor.study.frame_labels(0)[2, 70:76, 102:106] == 3).all()
+
+
+@pytest.mark.parametrize("erased", [np.s_[2, 70:76, 95:130], np.s_[2], np.s_[2, 70:76, 109:130]])
+def test_a_cut_that_opens_to_the_outside_stays_empty(small, erased):
+    after = small.labels.pixels[0].copy()
+    after[erased] = 0
+    np.testing.assert_array_equal(follow_borders(small.labels.pixels[0], after), after)
+
+
+def test_undo_crosses_frames_and_goes_to_the_change(editor, small):
+    first = editor.metrics
+    assert not editor.can_undo  # the model's first result is where the history starts
+    stroke(editor, "lv", WALL, erase=True)
+    editor.study.frame = 1
+    stroke(editor, "rv", np.s_[1, 60:70, 60:70])
+    last, editor.study.frame = editor.metrics, 2
+    editor.undo()
+    assert (editor.study.frame, editor.study.edited_frames()) == (1, [0])
+    editor.undo()
+    assert (editor.study.frame, editor.metrics, editor.can_undo) == (0, first, False)
+    np.testing.assert_array_equal(editor.study.labels().pixels, small.labels.pixels)
+    editor.redo()
+    editor.redo()
+    assert (editor.metrics, editor.can_redo) == (last, False)
+
+
+def test_undo_brings_back_a_deleted_segment_and_an_overlap(editor):
+    stroke(editor, "lv", np.s_[2, 70:76, 104:109], overlap=True)
+    overlapping = editor.metrics
+    editor.study.segmentation.GetSegmentation().RemoveSegment("myocardium")
+    editor.undo()
+    assert editor.metrics == overlapping and "segments_overlap" in warning_codes(overlapping)
+
+
+def test_one_action_clears_a_structure_or_all_from_one_slice_of_one_frame(editor, small):
+    expected = small.labels.pixels.copy()
+    editor.clear_slice(0, [LV])
+    expected[0, 0][expected[0, 0] == 3] = 0
+    np.testing.assert_array_equal(editor.study.labels().pixels, expected)
+    editor.clear_slice(0)
+    expected[0, 0] = 0
+    np.testing.assert_array_equal(editor.study.labels().pixels, expected)
+    editor.clear_slice(1)
+    assert editor.better_phases()["ed_frame"] == 2
+    editor.set_phases(**editor.better_phases())
+    assert (editor.metrics["ed_frame"], editor.better_phases()) == (2, {})
+
+
+def test_running_the_model_again_keeps_edits_unless_told_and_can_be_undone(editor, small):
+    stroke(editor, "lv", WALL, erase=True)
+    edited, other = editor.study.frame_labels(0), np.roll(small.labels.pixels, 1, axis=3)
+    editor.take_model_labels(other, "second")
+    np.testing.assert_array_equal(editor.study.labels().pixels, [edited, *other[1:]])
+    editor.take_model_labels(other, "third", replace_edits=True)
+    np.testing.assert_array_equal(editor.study.labels().pixels, other)
+    assert (editor.study.edited_frames(), editor.metrics["model"]) == ([], "third")
+    editor.undo()
+    np.testing.assert_array_equal(editor.study.frame_labels(0), edited)
+    assert (editor.study.edited_frames(), editor.metrics["model"]) == ([0], "second")
+
+
+def test_an_added_segment_outlives_a_new_run(editor, small):
+    editor.study.segmentation.GetSegmentation().AddEmptySegment("scar", "Scar")
+    stroke(editor, "scar", np.s_[2, 10:20, 10:20])
+    editor.take_model_labels(small.labels.pixels, "second", replace_edits=True)
+    snapshot = editor.study.snapshot(0)
+    scar = snapshot.segments[-1]
+    assert (scar.id, np.count_nonzero(snapshot.layers[scar.layer].voxels == scar.value)) == ("scar", 100)
+
+
+def test_contours_can_be_drawn_without_the_model(workspace, small):
+    editor = workspace.add(small.cine)
+    stroke(editor, "lv", np.s_[1:4, 60:70, 60:70])
+    assert editor.metrics["lv_edv_ml"] == pytest.approx(300 * 0.05)
+
+
+def test_an_edit_during_playback_stops_it_and_is_kept(editor):
+    editor.study.part("browser").SetPlaybackActive(True)
+    stroke(editor, "lv", WALL)
+    assert not editor.study.part("browser").GetPlaybackActive()
+    editor.study.frame = 1
+    assert (editor.study.frame_labels(0)[WALL] == 3).all()
+
+
+def test_every_frame_gets_surfaces_and_that_is_no_edit(editor):
+    changes = editor.changes
+    while editor.make_a_surface():
+        editor.settle()
+    assert all(
+        editor.study.segments_of(f).GetSegment("lv").GetRepresentation(SURFACE).GetNumberOfPoints() for f in range(3)
+    )
+    assert editor.changes == changes
+
+
+def test_the_workspace_wakes_on_a_stroke_and_follows_a_reopened_scene(workspace, editor, tmp_path):
+    editor.set_reading(subject=Subject(height_cm=170))
+    editor.set_phases(rv_es_frame=2)
+    stroke(editor, "lv", WALL)
+    workspace.home.save(tmp_path / "a.mrb")
+    other, woken = StandaloneScene(), []
+    again = Workspace(other.scene, tmp_path / "recovery", lambda: woken.append(True))
+    other.open(tmp_path / "a.mrb")
+    again.update()
+    (reopened,) = again.editors
+    assert (reopened.metrics, reopened.study.edited_frames(), reopened.can_undo) == (editor.metrics, [0], False)
+    woken.clear()
+    paint(reopened.study, "lv", np.s_[0], erase=True)
+    assert woken
+
+
+def test_a_study_that_lost_a_node_shows_no_stale_numbers(workspace, editor):
+    table = editor.study.part("table")
+    workspace.scene.RemoveNode(editor.study.segmentation)
+    workspace.update()
+    assert editor.study.segmentation.GetSegmentation() is editor.study.segments_of(0)
+    editor.study.part("segments").RemoveDataNodeAtValue("1")
+    workspace.update()
+    assert workspace.editors == [] and table.GetNumberOfRows() == 1
+    assert table.GetCellText(0, 0) == "frame 1 was deleted from the sequence of segments"
+
+
+def test_unsaved_edits_return_after_a_crash_to_the_same_cine_only(desk, workspace, editor, small, phantom):
+    workspace.protect()
+    assert not workspace.recovery_folder.exists()  # nothing but the model's result so far
+    stroke(editor, "lv", WALL, erase=True)
+    editor.set_reading(subject=Subject(weight_kg=70))
+    workspace.protect()
+
+    later = desk()
+    (path,) = later.recoverable()
+    assert os.name == "nt" or (path.stat().st_mode & 0o077, path.parent.stat().st_mode & 0o077) == (0, 0)
+    stranger, same = later.add(phantom.cine), later.add(small.cine)
+    assert (later.recoverable(stranger), later.recoverable(same)) == ([], [path])
+    with pytest.raises(SemiSegError, match="another cine"):
+        later.recover(stranger, path)
+    later.recover(same, path)
+    assert (same.metrics, same.study.edited_frames(), later.recoverable()) == (editor.metrics, [0], [])
+    assert len(desk().recoverable()) == 1  # still unsaved, so still protected
+
+
+@pytest.mark.parametrize(("saved", "edited_since", "kept"), [(False, False, 1), (True, False, 0), (True, True, 1)])
+def test_closing_keeps_the_recovery_file_unless_all_was_saved(workspace, editor, tmp_path, saved, edited_since, kept):
+    stroke(editor, "lv", WALL)
+    if saved:
+        workspace.home.save(tmp_path / "a.mrb")
+    if edited_since:
+        editor.set_phases(es_frame=2)
+    workspace.scene.Clear(False)
+    assert (len(workspace.recoverable()), workspace.editors) == (kept, [])
+
+
+def test_a_damaged_recovery_file_changes_nothing(workspace, editor):
+    before, path = editor.metrics, workspace.recovery_folder / f"{editor.study.cine_digest}-0.npz"
+    path.parent.mkdir()
+    path.write_bytes(b"PK\x03\x04 cut short")
+    with pytest.raises(SemiSegError, match="cannot be read"):
+        workspace.recover(editor, path)
+    assert editor.metrics == before

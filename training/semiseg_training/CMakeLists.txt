@@ -1,0 +1,20 @@
+semiseg_package(semiseg_training
+  SCRIPTS
+    __init__.py
+    cardiac/__init__.py
+    cardiac/augment.py
+    cardiac/cache.py
+    cardiac/evaluate.py
+    cardiac/method.py
+    cardiac/sources.py
+    cardiac/train.py
+    curves.py
+    losses.py
+    optimisers.py
+    recipe.py
+    scores.py
+    trainer.py
+  RESOURCES
+    recipes/cardiac-default.toml
+    recipes/cardiac-paper.toml
+  )
