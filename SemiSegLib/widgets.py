@@ -5,11 +5,17 @@ from typing import Any
 
 import ctk
 import qt
+import slicer
 
 from SemiSegLib.process import connect
 
 Widget = Any  # PythonQt's classes carry no type information
 Run = Callable[[Callable[[], object]], None]  # calls an action, and shows its failure to the user
+
+
+def confirm(question: str) -> bool:
+    """Under --testing nobody is there to ask, and the answer is no."""
+    return not slicer.app.testingEnabled() and bool(slicer.util.confirmYesNoDisplay(question, "SemiSeg"))
 
 
 def label(text: str = "", style: str = "") -> Widget:

@@ -1,4 +1,4 @@
-"""Semi-supervised segmentation of cine MRI. docs/python.md describes these names.
+"""Semi-supervised segmentation of cine MRI. docs/commands.md describes these names.
 
 They load on first use, so that Slicer's window can import the package without torch.
 """

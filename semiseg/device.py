@@ -29,7 +29,7 @@ class Device:
 def choose_device(name: str = "auto") -> Device:
     """A named device is used or refused. Only "auto" falls back: CUDA, then MPS, then the CPU."""
     if name == "auto":
-        reasons = []
+        reasons: list[str] = []
         for kind in ("cuda", "mps"):
             fault = _fault(torch.device(kind))
             if fault is None:

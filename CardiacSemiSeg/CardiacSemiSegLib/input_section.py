@@ -65,7 +65,7 @@ class InputSection:
         if choices != self._choices or not self.chooser.count:
             self._choices = choices
             self.chooser.clear()
-            self.chooser.addItems([title for _, title in choices] or ["No cine is open"])
+            self.chooser.addItems([title for _, title in choices] or ["Open a short-axis cine, then press Segment"])
         return [node for node, _ in choices]
 
     def show(self) -> None:

@@ -62,6 +62,7 @@ def show_only(study: Study | None, volume: Node = None) -> None:
         )
     for kind, role, setter in (("Table", "table", "SetTableNodeID"), ("Plot", "chart", "SetPlotChartNodeID")):
         for view in nodes_of(slicer.mrmlScene, f"vtkMRML{kind}ViewNode") if study or volume else ():
+            getattr(view, setter)(None)  # a plot that came with a scene lacks its first series until it is set anew
             getattr(view, setter)(study.node.GetNodeReferenceID(role) if study else None)
 
 

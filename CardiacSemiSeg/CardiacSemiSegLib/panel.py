@@ -19,7 +19,7 @@ from semiseg.scene.sources import shown_volume
 from SemiSegLib.install_plan import Plan
 from SemiSegLib.installer import advice, pending_plan
 from SemiSegLib.job import Job
-from SemiSegLib.widgets import column, label, notice, show_text
+from SemiSegLib.widgets import column, confirm, label, notice, show_text
 
 
 class Panel:
@@ -28,13 +28,16 @@ class Panel:
         self.chosen: Node = None  # a study's node, or a node that could become a study
         self._entered, self._failure = False, ""
         self._in_views: object = None
+        self.confirm: Callable[[str], bool] = confirm
         self.input, self.recovery = InputSection(self), RecoverySection(self)
         self.result, self.edit, self.settings = ResultSection(self), EditSection(self), SettingsSection(self)
         self.problem = notice("#ffc9c2")
         self._study_parts = column(self.result.widget, self.edit.widget)
         parts = (self.input.widget, self.problem, self.recovery.widget, self._study_parts, self.settings.widget)
         self.widget = column(*parts, label(NOTICE, "color: gray"))
-        self.widget.setMinimumWidth(self.widget.fontMetrics().height() * 32)  # or a tool's options would shift the views
+        self.widget.setMinimumWidth(
+            self.widget.fontMetrics().height() * 32
+        )  # or a tool's options would shift the views
         logic.listeners.append(self.show)
 
     @property
@@ -109,7 +112,7 @@ class Panel:
             f"SemiSeg will download and install {', '.join(plan.packages)} into Slicer. This is needed once, can take "
             "several minutes and up to 6 GB, and replaces nothing that came with Slicer. Go on?"
         )
-        if not slicer.util.confirmOkCancelDisplay(question, "SemiSeg"):
+        if not self.confirm(question):
             raise SemiSegError(f"nothing was installed. {advice(plan)}")
         # Warming up proves the new torch, and its GPU, with a forward pass.
         self._after(self.logic.install(plan), lambda _: self._after(self.logic.warm_up(), lambda _: then()))

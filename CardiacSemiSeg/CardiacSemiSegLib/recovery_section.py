@@ -4,8 +4,6 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import slicer
-
 from SemiSegLib.widgets import button, column, notice, row, show_text
 
 if TYPE_CHECKING:
@@ -26,7 +24,7 @@ class RecoverySection:
             self._panel.logic.workspace.recover(self._panel.require_editor(), self._path)
 
     def _discard(self) -> None:
-        if (path := self._path) and slicer.util.confirmYesNoDisplay("Delete these unsaved edits for good?"):
+        if (path := self._path) and self._panel.confirm("Delete these unsaved edits for good?"):
             path.unlink(missing_ok=True)
 
     def show(self) -> None:

@@ -1,16 +1,21 @@
 """The headline numbers, the warnings, the frames and the phases."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import qt
+import vtk
 
-from CardiacSemiSegLib.layout import aim_views
-from semiseg.cardiac.measure import warning_codes
+from CardiacSemiSegLib.layout import aim_views, slice_node
+from semiseg.cardiac.measure import warning_codes, warning_texts
+from semiseg.errors import SemiSegError
 from semiseg.imaging.cine import SUBJECT_LIMITS
 from semiseg.report.table import headline
 from semiseg.scene.editor import Editor
+from semiseg.scene.observers import Observers
+from semiseg.scene.views import shown_slice
 from SemiSegLib.process import connect
 from SemiSegLib.widgets import Widget, button, column, label, menu_button, notice, row, show_text
 
@@ -26,6 +31,7 @@ class ResultSection:
     def __init__(self, panel: "Panel") -> None:
         self._panel, run = panel, panel.run
         self._shown: tuple[Editor, int] | None = None
+        self._observers = Observers()
         self.headline = label(style="font-size: 15px; font-weight: bold")
         self.warnings = notice("#ffe9a8")
         self.move_phases = button("", "Use the extremes of the curve", run, self._move_phases)
@@ -98,10 +104,10 @@ class ResultSection:
         self._editor.set_phases(**self._editor.better_phases())
 
     def show(self, editor: Editor) -> None:
-        study, metrics = editor.study, editor.metrics
-        edited, frame, count = study.edited_frames(), study.frame, study.shape[0]
-        marks = [_PHASES[key] for key in self.go_to if metrics[key] == frame] + ["edited"] * (frame in edited)
-        self.frame.text = f"Frame {frame}" + (f" ({', '.join(marks)})" if marks else "")
+        study = editor.study
+        frame, count = study.frame, study.shape[0]
+        self._observers.add(slice_node(), [vtk.vtkCommand.ModifiedEvent], self._show_place)
+        self._show_place()
         self.play.text = "Pause" if study.part("browser").GetPlaybackActive() else "Play"
         self.play.enabled = self.slider.enabled = count > 1
         self.slider.blockSignals(True)
@@ -109,16 +115,26 @@ class ResultSection:
         self.slider.blockSignals(False)
         if self._shown != (editor, editor.changes):  # not at each frame of playback, nor while a field is typed in
             self._shown = editor, editor.changes
-            self._show_metrics(editor, edited)
+            self._show_metrics(editor)
 
-    def _show_metrics(self, editor: Editor, edited: list[int]) -> None:
-        metrics, reading = editor.metrics, editor.study.reading
+    def _show_place(self) -> None:
+        """The frame and the slice, by the numbers that the warnings use."""
+        if editor := self._panel.editor:
+            with suppress(SemiSegError):  # a view off the stack has no slice
+                frame = editor.study.frame
+                marks = [_PHASES[key] for key in self.go_to if editor.metrics[key] == frame]
+                marks += ["edited"] if frame in editor.edited_frames else []
+                self.frame.text = f"Frame {frame}" + (f" ({', '.join(marks)})" if marks else "")
+                self.frame.text += f", slice {shown_slice(slice_node(), editor.study) + 1} of {editor.study.shape[1]}"
+
+    def _show_metrics(self, editor: Editor) -> None:
+        metrics, reading, edited = editor.metrics, editor.study.reading, editor.edited_frames
         started = bool(metrics["model"] or edited)
         show_text(self.headline, headline(metrics) if started else "")
-        self.edited.text = f"Edited frames: {', '.join(map(str, edited))}" if edited else ""
+        self.edited.text = f"Edited: frame{'s' * (len(edited) > 1)} {', '.join(map(str, edited))}" if edited else ""
         for key, go_to in self.go_to.items():
             go_to.enabled = metrics[key] is not None
-        texts = [warning.partition(": ")[2] for warning in metrics["warnings"]] if started else []
+        texts = warning_texts(metrics) if started else []
         more = [f"...and {len(texts) - _SHOWN_WARNINGS} more in the table."] * (len(texts) > _SHOWN_WARNINGS)
         show_text(self.warnings, "\n".join(texts[:_SHOWN_WARNINGS] + more))
         moves = [f"{_PHASES[key]} to frame {frame}" for key, frame in editor.better_phases().items()]

@@ -47,7 +47,7 @@ def test_a_real_study_is_opened_segmented_played_corrected_saved_and_reopened(ap
     app.stroke("Erase")
     edited = app.editor.metrics
     assert edited["lv_ef_percent"] > drawn["lv_ef_percent"] and table_text(0, 1) == f"{edited['lv_ef_percent']:.1f}"
-    assert panel.result.frame.text == f"Frame {study.frame} (ES, edited)"
+    assert panel.result.frame.text == f"Frame {study.frame} (ES, edited), slice {app.slice + 1} of 10"
     app.picture("5-edited")
 
     labels = study.labels().pixels
@@ -55,6 +55,7 @@ def test_a_real_study_is_opened_segmented_played_corrected_saved_and_reopened(ap
     assert (app.editor.metrics, app.editor.study.edited_frames()) == (edited, [drawn["es_frame"]])
     np.testing.assert_array_equal(app.editor.study.labels().pixels, labels)
     assert not panel.recovery.widget.visible
+    assert slicer.app.layoutManager().plotWidget(0).plotView().chart().GetNumberOfPlots() == 4
     app.picture("6-reopened")
     app.stroke("Paint")
     assert app.editor.metrics["lv_esv_ml"] > edited["lv_esv_ml"]
@@ -121,7 +122,7 @@ def test_the_wall_follows_the_cavity_and_undo_survives_a_frame_change(app):
     app.key(qt.Qt.Key_Z, qt.Qt.ControlModifier)
     assert (app.editor.metrics, app.editor.study.frame, app.panel.result.edited.text) == (before, 0, "")
     app.click(app.panel.edit.redo)
-    assert (app.editor.metrics, app.panel.result.edited.text) == (after, "Edited frames: 0")
+    assert (app.editor.metrics, app.panel.result.edited.text) == (after, "Edited: frame 0")
 
 
 def test_painting_stops_playback_and_lands_in_one_frame(app):
@@ -304,7 +305,11 @@ def test_without_a_network_the_first_run_says_what_to_install(app):
 
     plan = Plan(["a-package-for-this-test>=1"], [[("--no-index", "a-package-for-this-test>=1")]], "")
     app.panel.run(lambda: app.panel.install(plan, then=lambda: None))
-    assert not app.panel.input.open.enabled and not app.panel.input.job.cancel.visible
+    assert not app.logic.busy and "Nothing was installed" in app.panel.problem.text
+    app.panel.confirm = lambda _: True
+    app.panel.run(lambda: app.panel.install(plan, then=lambda: None))
+    assert not app.panel.input.open.enabled, app.panel.problem.text
+    assert not app.panel.input.job.cancel.visible
     app.finish()
     assert (
         "Check the network" in app.panel.problem.text and "needs a-package-for-this-test>=1" in app.panel.problem.text

@@ -33,7 +33,7 @@ class Driver:
             set_setting(name, value)
         slicer.util.selectModule("CardiacSemiSeg")
         self.panel = slicer.util.getModuleWidget("CardiacSemiSeg").panel
-        self.logic = self.panel.logic
+        self.logic, self.panel.confirm = self.panel.logic, lambda _: False
         self.logic.workspace.recovery_folder = self.folder / "recovery"
         self.panel.run(lambda: None)
         return self

@@ -29,14 +29,16 @@ class FrameSummary:
 
 def summarise_frame(labels: Array, faults: tuple[Fault, ...] = ()) -> FrameSummary:
     """`labels` is (slice, row, column)."""
-    labels = labels[(slice(None), *bounding_box(labels.any(0), margin=1))]
+    rows, columns = bounding_box(labels, margin=1)
+    labels = labels[:, rows, columns]
     areas = {structure: (labels == structure.value).sum((1, 2)) for structure in STRUCTURES}
     walled = areas[LV].any() and areas[MYOCARDIUM].any()
     return FrameSummary(areas, wall_share(labels, LV.value, MYOCARDIUM.value) if walled else None, faults)
 
 
-def bounding_box(mask: Array, margin: int = 0) -> tuple[slice, slice]:
-    """Of a 2D mask; the whole of an empty one."""
+def bounding_box(labels: Array, margin: int) -> tuple[slice, slice]:
+    """The rows and columns that hold the labels of any slice; all of them if there are none."""
+    mask = np.asarray(labels.any(tuple(range(labels.ndim - 2))))
     if not mask.any():
         return slice(0, mask.shape[0]), slice(0, mask.shape[1])
     rows, columns = (np.flatnonzero(mask.any(axis)) for axis in (1, 0))

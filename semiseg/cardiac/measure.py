@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -43,7 +43,7 @@ class Reading:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Reading":
         """The inverse of `asdict`."""
-        return cls(**stored | {"subject": Subject(**stored["subject"]), "phases": Phases(**stored["phases"])})
+        return replace(cls(**stored), subject=Subject(**stored["subject"]), phases=Phases(**stored["phases"]))
 
 
 def measure(labels: Cine, reading: Reading | None = None) -> Metrics:
@@ -114,6 +114,10 @@ def measure_frames(frames: Sequence[FrameSummary], geometry: Geometry, reading: 
 
 def warning_codes(metrics: Metrics) -> list[str]:
     return sorted({warning.partition(":")[0] for warning in metrics["warnings"]})
+
+
+def warning_texts(metrics: Metrics) -> list[str]:
+    return [warning.partition(": ")[2] for warning in metrics["warnings"]]
 
 
 def _reported(value: Any) -> Any:

@@ -42,9 +42,9 @@ def segment(cine: Cine, model: CardiacModel, progress: Progress | None = None) -
     stack = _Stack(turn(cine.pixels), spacing_mm[::-1] if transposed else spacing_mm, limits, model)
 
     depth_mm = float(cine.geometry.slice_gaps_mm.sum())
-    heart = stack.search(probe, _spread_slices(labels.shape[1], depth_mm))
+    heart = stack.search(probe, _spread_slices(cine.pixels.shape[1], depth_mm))
     if not heart.any():
-        heart = stack.search(probe, list(range(labels.shape[1])))
+        heart = stack.search(probe, list(range(cine.pixels.shape[1])))
     if heart.any():
         # The search saw only some slices; a wide window on all of them shows the heart's true extent.
         wide = stack.window_around(heart, 3 * _MARGIN_MM)
@@ -79,7 +79,7 @@ def _canonical_turn(volume: Array, spacing_mm: tuple[float, float]) -> tuple[Cal
         profile = volume.sum(other_axes, dtype=np.float64)
         places = np.arange(len(profile)) * spacing
         skews.append(np.average((places - np.average(places, weights=profile)) ** 3, weights=profile))
-    flips = [axis for axis, skew in zip((-2, -1), skews, strict=True) if skew < 0]
+    flips = tuple(axis for axis, skew in zip((-2, -1), skews, strict=True) if skew < 0)
     transposed = bool(abs(skews[0]) < abs(skews[1]))
     return lambda array: np.flip(array, flips).swapaxes(-1, -2 if transposed else -1), transposed
 

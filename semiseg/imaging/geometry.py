@@ -58,7 +58,9 @@ class Geometry:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
         return cls(
-            **{name: value if name == "slice_axis" else np.array(value, float) for name, value in stored.items()}
+            affine=np.array(stored["affine"], float),
+            slice_origins_mm=np.array(stored["slice_origins_mm"], float),
+            slice_axis=stored["slice_axis"],
         )
 
     @cached_property

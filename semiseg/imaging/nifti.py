@@ -36,7 +36,7 @@ def _affine(header: Any) -> Array:
     """The matrix to RAS. NIfTI states the spacing twice, and writers often leave one of the two at 1."""
     spacing = np.abs(header["pixdim"][1:4]).astype(float)
     if not header["sform_code"] and not header["qform_code"]:
-        return LPS_TO_RAS @ np.diag([*spacing, 1.0])
+        return np.asarray(LPS_TO_RAS @ np.diag([*spacing, 1.0]))
     affine: Array = header.get_best_affine().astype(float)
     scale = np.linalg.norm(affine[:3, :3], axis=0)
     if np.allclose(scale, 1, atol=1e-4):

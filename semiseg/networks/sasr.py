@@ -38,7 +38,7 @@ class SASR(nn.Module):
         # Pooling is linear, so pooling each view spares a full-size sum.
         pooled = sum(nn.functional.adaptive_avg_pool2d(view, 1).flatten(1) for view in views)
         logits: Tensor = self.mlp(pooled)
-        return logits.unflatten(1, (len(views), -1)).softmax(1)
+        return logits.reshape(len(logits), len(views), -1).softmax(1)
 
     def forward(self, features: Tensor) -> Tensor:
         views = self.branches(features)

@@ -22,7 +22,7 @@ def draw_contours(cine: Cine, labels: Cine, metrics: Metrics) -> Image.Image:
     phases = {name: metrics[f"{name.lower()}_frame"] for name in ("ED", "ES")}
     shown = {f"{name}, frame {frame}": frame for name, frame in phases.items() if frame is not None} or {"Frame 0": 0}
     frames, slices, spacing = list(shown.values()), cine.pixels.shape[1], cine.geometry.pixel_spacing_mm
-    box = bounding_box(labels.pixels[frames].any((0, 1)), margin=round(_MARGIN_MM / min(spacing)))
+    box = bounding_box(labels.pixels[frames], margin=round(_MARGIN_MM / min(spacing)))
     pixels, marks = (source.pixels[..., box[0], box[1]][frames] for source in (cine, labels))
     low, high = np.nanpercentile(pixels, (0.5, 99.5))
     grey = (255 * to_unit_range(pixels, (low, high if high > low else low + 1))).astype(np.uint8)

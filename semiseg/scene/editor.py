@@ -35,6 +35,7 @@ class Editor:
         self.study = study
         self.state = self._read_state()
         self.metrics: Metrics = study.refresh()
+        self.edited_frames = study.edited_frames()
         self.changes = 0  # counts every change of the segments or the reading
         self.changed_at = vtkTimeStamp()  # the last of them, on the clock of Slicer's storage nodes
         self._reading = study.reading
@@ -74,6 +75,7 @@ class Editor:
         self.state = state
         if stepped or reading != self._reading:
             self._reading, self.metrics = reading, self.study.refresh()
+            self.edited_frames = self.study.edited_frames()
             self.changes += 1
             self.changed_at.Modified()
 

@@ -7,7 +7,7 @@ from vtkmodules.vtkCommonCore import vtkDoubleArray, vtkStringArray
 from vtkmodules.vtkCommonDataModel import vtkTable
 
 from semiseg.cardiac.labels import LV, RV
-from semiseg.cardiac.measure import Metrics
+from semiseg.cardiac.measure import Metrics, warning_texts
 from semiseg.report.table import HEADINGS, table_rows
 from semiseg.scene.images import Node
 
@@ -49,7 +49,8 @@ def add_metrics_nodes(scene: Node, name: str, frames: int) -> tuple[Node, Node, 
 
 def show_table(node: Node, metrics: Metrics) -> None:
     """The values are text, so that an unknown one can never show as 0."""
-    notes = [("Warning", warning) for warning in metrics["warnings"]]
+    started = metrics["model"] or metrics["edited"]
+    notes = [("Warning", text) for text in warning_texts(metrics)] if started else [("Not segmented yet", "")]
     notes += [("Note", "A synthetic phantom, not a patient.")] if metrics["synthetic"] else []
     notes += [("Note", metrics["notice"]), ("Note", "Only SemiSeg updates this table after an edit.")]
     rows = [*table_rows(metrics), *((kind, "", "", text) for kind, text in notes)]

@@ -117,7 +117,7 @@ def without_slice(snapshot: Snapshot, segment_ids: list[str], index: int, affine
     for number, layer in enumerate(snapshot.layers):
         values = [state.value for state in snapshot.segments if state.layer == number and state.id in segment_ids]
         to_slice = np.linalg.solve(affine, layer.affine)[2]
-        k, j, i = np.indices(layer.voxels.shape, sparse=True)
+        k, j, i = np.ix_(*map(np.arange, layer.voxels.shape))
         slices = to_slice[0] * i + to_slice[1] * j + to_slice[2] * k + to_slice @ [*layer.start, 1]
         layers.append(
             replace(layer, voxels=layer.voxels * ~(np.isin(layer.voxels, values) & (np.rint(slices) == index)))

@@ -78,7 +78,7 @@ def _smooth_noise(channels: int, knots: int, size: int, random: Random) -> Array
 
 
 def _gamma(image: Array, random: Random) -> Array:
-    return np.power(image, 1.7 ** random.uniform(-1, 1))
+    return np.asarray(image ** (1.7 ** random.uniform(-1, 1)))
 
 
 def _contrast_curve(image: Array, random: Random) -> Array:
@@ -107,7 +107,7 @@ def _blur(image: Array, random: Random) -> Array:
 
 
 def _sharpen(image: Array, random: Random) -> Array:
-    return np.maximum(image + random.uniform(0.3, 1.5) * (image - ndimage.gaussian_filter(image, 1)), 0)
+    return np.asarray(np.maximum(image + random.uniform(0.3, 1.5) * (image - ndimage.gaussian_filter(image, 1)), 0))
 
 
 def _rician_noise(image: Array, random: Random) -> Array:

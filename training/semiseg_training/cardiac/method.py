@@ -122,7 +122,7 @@ class CardiacMethod:
         images = standardise(torch.from_numpy(np.stack(views + again)).to(device))
         heads = [head.float() for head in self.network.all_heads(images[..., None].permute(0, 3, 1, 2))]
         target = torch.stack(targets).to(device)
-        first, first_unlabelled, second_unlabelled, second = heads[-1].split(
+        first, first_unlabelled, second_unlabelled, second = heads[-1].split_with_sizes(
             [labelled, unlabelled, unlabelled, len(again) - unlabelled]
         )
 

@@ -1,0 +1,69 @@
+"""How quickly the panel answers, on a cine of your choice.
+
+Slicer --testing --additional-module-paths CardiacSemiSeg --python-script benchmarks/panel.py -- INPUT
+"""
+
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from itertools import pairwise
+from pathlib import Path
+from statistics import median
+
+import qt
+import slicer
+
+
+def watch(name: str, action: Callable[[], object]) -> None:
+    """The time that it takes, and the longest that the window waits for its turn meanwhile."""
+    ticks, timer = [time.perf_counter()], qt.QTimer()
+    timer.connect("timeout()", lambda: ticks.append(time.perf_counter()))
+    timer.start(10)
+    action()
+    timer.stop()
+    ticks.append(time.perf_counter())
+    print(f"{name}: {ticks[-1] - ticks[0]:.2f} s, longest stall {max(b - a for a, b in pairwise(ticks)):.2f} s")
+
+
+def idle(seconds: float) -> None:
+    loop = qt.QEventLoop()
+    qt.QTimer.singleShot(round(1000 * seconds), loop.quit)
+    loop.exec_()
+
+
+def main(source: str, recovery: Path) -> None:
+    slicer.util.selectModule("CardiacSemiSeg")
+    panel = slicer.util.getModuleWidget("CardiacSemiSeg").panel
+    logic = panel.logic
+    logic.workspace.recovery_folder = recovery
+    logic.warm_up().wait()
+    watch("open", lambda: (panel.open_cine(source), logic.job.wait()))
+    idle(1)
+    watch("segment", lambda: (panel.input.segment.click(), logic.job.wait()))
+    watch("surfaces, in the background", lambda: idle(8))
+
+    editor, view = panel.editor, slicer.app.layoutManager().sliceWidget("Red")
+    centre = view.sliceView().width // 2, view.sliceView().height // 2
+    seconds = []
+    for stroke in range(10):
+        panel.edit.tools.widget.setActiveEffectByName(("Erase", "Paint")[stroke % 2])
+        changes, interactor = editor.changes, view.sliceView().interactor()
+        for step, event in enumerate((interactor.LeftButtonPressEvent, *[interactor.MouseMoveEvent] * 5)):
+            interactor.SetEventPosition(centre[0] + 20 + 5 * step, centre[1] + 4 * stroke)
+            event()
+        idle(0.3)
+        started = time.perf_counter()
+        interactor.LeftButtonReleaseEvent()
+        logic.update()
+        seconds.append(time.perf_counter() - started)
+        if editor.changes == changes:
+            raise RuntimeError("a stroke changed nothing")
+        idle(1)
+    print(f"end of a stroke to new metrics: median {median(seconds):.3f} s, longest {max(seconds):.3f} s")
+    slicer.mrmlScene.Clear()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        main(sys.argv[1], Path(folder))

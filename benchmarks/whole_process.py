@@ -1,0 +1,55 @@
+"""Wall time and peak memory of `semiseg cardiac` as a whole process. Run it on an idle Linux computer.
+
+python benchmarks/whole_process.py [INPUT...]      without inputs: phantoms of 30, 300 and 3,000 slices
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+RUNS = 5
+PHANTOM = """
+import sys, numpy, pathlib
+from semiseg.cardiac.phantom import make_phantom
+from semiseg.imaging.cine import Cine
+from semiseg.imaging.nifti import write_nifti
+cine = make_phantom(frames=30, size_px=256, seed=7).cine
+for frames in (3, 30, 300):
+    pixels = cine.pixels[numpy.linspace(0, 29, frames).astype(int)]
+    path = pathlib.Path(sys.argv[1], f"{10 * frames:04}-slices.nii.gz")
+    write_nifti(Cine(pixels=pixels, geometry=cine.geometry), path)
+"""
+
+
+def run(*arguments: str | Path) -> tuple[float, float]:
+    """Seconds and megabytes. This process stays small, as a child's peak starts at its parent's size."""
+    started = time.perf_counter()
+    process = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{arguments} failed")
+    return time.perf_counter() - started, usage.ru_maxrss / 1024
+
+
+def report(name: str, *arguments: str | Path) -> None:
+    seconds, megabytes = zip(*(run(*arguments) for _ in range(RUNS)), strict=True)
+    print(f"{name:24}{median(seconds):6.2f} s ({min(seconds):.2f} to {max(seconds):.2f}){max(megabytes):7.0f} MB")
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        inputs = [Path(name) for name in sys.argv[1:]]
+        if not inputs:
+            run("-c", PHANTOM, folder)
+        report("--help", "-m", "semiseg", "--help")
+        report("import torch alone", "-c", "import torch")
+        for path in inputs or sorted(Path(folder).iterdir()):
+            report(path.name, "-m", "semiseg", "cardiac", path, "--output", Path(folder, "out"), "--device", "cpu")
+
+
+if __name__ == "__main__":
+    main()
