@@ -8,5 +8,5 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 
-# At the end of the path, so that nothing here can shadow a package of Slicer's.
-sys.path += [str(folder) for folder in (ROOT, ROOT / "training") if folder.is_dir() and str(folder) not in sys.path]
+# First on the path, so that a copy of semiseg installed by pip never meets this version's panel.
+sys.path[:0] = [str(folder) for folder in (ROOT, ROOT / "training") if folder.is_dir()]

@@ -7,12 +7,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import invalidate_caches, metadata
 from pathlib import Path
+from platform import machine
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from semiseg.errors import SemiSegError
+
 _TORCH_BUILDS = "https://download.pytorch.org/whl/"
+_PLATFORM = f"macosx-{machine()}" if sys.platform == "darwin" else sys.platform
 THROUGH_EXTENSION = ("PyTorchUtils",)  # an attempt that is not pip's arguments
 
 Attempt = tuple[str, ...]
@@ -52,21 +56,28 @@ def cuda_build() -> str | None:
         driver, capability = map(Version, answer.splitlines()[0].split(","))
     except (OSError, ValueError, IndexError, subprocess.SubprocessError):
         return None
-    return "cu130" if driver >= Version("580") and capability >= Version("7.5") else "cu126"
+    if driver >= Version("580") and capability >= Version("7.5"):
+        return "cu130"
+    return "cu128" if capability >= Version("10") else "cu126"
 
 
 def plan_install(
-    installed: Mapping[str, str], *, build: str | None, extension: bool, platform: str = sys.platform
+    installed: Mapping[str, str], *, build: str | None, extension: bool, platform: str = _PLATFORM
 ) -> Plan:
     """`build` is `cuda_build()`'s answer, and `extension` says whether Slicer has the PyTorch extension."""
     missing = missing_requirements(installed)
     others = tuple(str(item) for item in missing if item.name != "torch")
     steps: list[list[Attempt]] = [[others]] if others else []
     for torch in (str(item) for item in missing if item.name == "torch"):
+        if platform == "macosx-x86_64":
+            raise SemiSegError(
+                f"there is no {torch} for this Intel build of Slicer; in Settings, name a Python for Apple silicon "
+                "in which SemiSeg is installed"
+            )
         attempts: list[Attempt] = [(*THROUGH_EXTENSION, torch)] if extension else []
-        if platform != "darwin":
+        if not platform.startswith("macosx"):
             attempts.append((torch, "--index-url", _TORCH_BUILDS + (build or "cpu")))
-        if not (platform == "win32" and build):  # the default build for Windows has no CUDA
+        if not (platform.startswith("win") and build):  # the default build for Windows has no CUDA
             attempts.append((torch,))
         steps.append(attempts)
     return Plan([str(item) for item in missing], steps, _pins(installed, {item.name for item in missing}))

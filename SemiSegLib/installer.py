@@ -63,6 +63,11 @@ class Installation(Job):
         environment["PIP_CONSTRAINT"] = self._constraints.as_uri()
         self._process = Process(command, environment, self._show, self._ended)
 
+    def finish_step(self) -> None:
+        """Slicer is quitting: let pip end what it has begun, and begin no more."""
+        if self.running:
+            self._process.outlast()
+
     def _show(self, output: bytes) -> None:
         if lines := output.decode(errors="replace").strip().splitlines():
             self.title = f"Installing: {lines[-1].strip()[:60]}"

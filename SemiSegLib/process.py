@@ -44,28 +44,37 @@ class Process:
 
     def _failed(self, error: int) -> None:
         if error == qt.QProcess.FailedToStart:
-            self.kill()
             # Windows reports this from within start(), before the caller has this object.
-            qt.QTimer.singleShot(0, lambda: self._ended(f"{self._program} could not be started"))
+            qt.QTimer.singleShot(0, lambda: self._end(f"{self._program} could not be started"))
+
+    def _end(self, failure: str | None) -> None:
+        if self._slots:
+            self.kill()
+            self._ended(failure)
 
     def _finished(self, code: int, status: int) -> None:
         self._read()
-        if not self._slots:
-            return
-        self.kill()
         words = [line.strip() for line in self._errors.decode(errors="replace").splitlines() if line.strip()]
         how = "it crashed or was killed, perhaps for lack of memory" if status else f"exit status {code}"
-        self._ended(": ".join([how, *words[-1:]]) if code or status else None)
+        self._end(": ".join([how, *words[-1:]]) if code or status else None)
 
     def kill(self) -> None:
         """No callback follows."""
-        if self._slots:
-            for signal in self._slots:
-                self._process.disconnect(signal)
-            self._slots = {}
+        if self._disconnect():
             self._process.kill()
             self._process.waitForFinished(1000)
             self._process.deleteLater()
+
+    def outlast(self) -> None:
+        """Block until the process ends. No callback follows."""
+        if self._disconnect():
+            self._process.waitForFinished(-1)
+
+    def _disconnect(self) -> bool:
+        slots, self._slots = self._slots, {}
+        for signal in slots:
+            self._process.disconnect(signal)
+        return bool(slots)
 
 
 def connect(sender: Any, signal: str, slot: Callable[..., object]) -> None:

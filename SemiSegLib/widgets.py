@@ -54,6 +54,15 @@ def menu_button(text: str, tip: str, run: Run, actions: dict[str, Callable[[], o
     return widget
 
 
+class _Chooser(qt.QComboBox):
+    def wheelEvent(self, event: Any) -> None:
+        event.ignore()  # scrolling the panel must not change the patient or the device
+
+
+def chooser() -> Widget:
+    return _Chooser()
+
+
 def row(*widgets: Widget) -> Widget:
     return _box(qt.QHBoxLayout, widgets)
 

@@ -30,6 +30,10 @@ class Worker:
         self._decoder = Decoder()
         self._queue: deque[_Request] = deque()  # the first is under way
 
+    @property
+    def running(self) -> bool:
+        return self._process is not None
+
     def submit(self, job: Job, message: Message, take: Callable[[Message], Any] = lambda reply: reply) -> None:
         """`take` makes the job's result from the worker's reply."""
         self._queue.append(_Request(job, message, take))

@@ -107,12 +107,12 @@ def test_a_failed_case_does_not_stop_the_others_and_its_name_stays_text(tmp_path
 
 def test_names_never_clash_and_stay_as_the_cohort_grows(tmp_path, cine_file, command):
     command("cardiac", tmp_path, "--output", tmp_path / "out")
-    before = (tmp_path / "out" / "heart" / "case.json").read_text()
+    before = (tmp_path / "out" / "heart" / "semiseg-case.json").read_text()
     (tmp_path / "Heart.nii").write_bytes(gzip.decompress(cine_file.read_bytes()))
     assert command("cardiac", tmp_path, cine_file, "--output", tmp_path / "out")[0] == 0
     new, old = summary(tmp_path / "out")
     assert (old, new[:6]) == ("heart", "Heart-")
-    assert (tmp_path / "out" / "heart" / "case.json").read_text() == before
+    assert (tmp_path / "out" / "heart" / "semiseg-case.json").read_text() == before
 
 
 def test_edited_labels_are_never_overwritten_and_keep_their_phases(tmp_path, cine_file, command):
@@ -186,3 +186,15 @@ def test_imports_stay_within_their_layers(modules, unwanted):
     code = f"import sys; sys.path[:] = {sys.path!r}; import {modules}; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not set(unwanted.split()) & set(loaded)
+
+
+def test_the_summary_keeps_earlier_rows_and_a_strangers_file_is_not_overwritten(tmp_path, cine_file, command):
+    out = tmp_path / "out"
+    command("cardiac", cine_file, tmp_path / "=lost.nii", "--output", out)
+    (out / "heart" / "notes.txt").write_text("mine")
+    assert command("cardiac", cine_file, "--output", out)[0] == 1
+    assert {name: row["status"] for name, row in summary(out).items()} == {"'=lost": "failed", "heart": "review"}
+    assert float(summary(out)["heart"]["lv_ef_percent"]) == metrics_of(out / "heart")["lv_ef_percent"]
+    (out / "summary.csv").write_text("patient;my notes")
+    assert "summary.csv is not as SemiSeg wrote it" in command("cardiac", cine_file, "--output", out)[2][0]
+    assert (out / "summary.csv").read_text() == "patient;my notes"

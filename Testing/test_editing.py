@@ -213,3 +213,71 @@ def test_a_damaged_recovery_file_changes_nothing(workspace, editor):
     with pytest.raises(SemiSegError, match="cannot be read"):
         workspace.recover(editor, path)
     assert editor.metrics == before
+
+
+def test_the_border_follows_where_the_wall_is_open(small):
+    before = small.labels.pixels[0].copy()
+    before[2, 72, 100:][before[2, 72, 100:] == 2] = 0
+    after = before.copy()
+    after[WALL][after[WALL] == 3] = 0
+    assert (follow_borders(before, after)[after != before] == 2).all()
+
+
+def test_a_scene_opened_on_top_of_another_changes_neither(desk, workspace, editor, small, tmp_path):
+    other = desk()
+    stranger = other.add(small.cine.with_pixels(small.cine.pixels + 1))
+    stranger.take_model_labels(np.roll(small.labels.pixels, 5, axis=2), "other")
+    other.home.save(tmp_path / "other.mrb")
+    assert workspace.scene.ReadFromMRB(str(tmp_path / "other.mrb"), False)
+    workspace.update()
+    for ours, expected in zip(workspace.editors, (small.labels, stranger.study.labels()), strict=True):
+        np.testing.assert_array_equal(ours.study.labels().pixels, expected.pixels)
+    assert editor.study.part("segments").GetName() != stranger.study.part("segments").GetName()
+
+
+def test_turning_off_save_changes_loses_nothing(workspace, editor):
+    stroke(editor, "lv", WALL)
+    before, browser, editor.study.frame = editor.metrics, editor.study.part("browser"), 1
+    browser.SetSaveChanges(editor.study.part("segments"), False)
+    workspace.update()
+    assert editor.metrics == before == editor.study.metrics()
+    stroke(editor, "rv", np.s_[1, 60:70, 60:70])
+    editor.study.frame = 0
+    assert editor.study.edited_frames() == [0, 1]
+    browser.RemoveSynchronizedSequenceNode(editor.study.part("segments").GetID())
+    workspace.update()
+    assert "a sequence was taken out" in workspace.problems[editor.study.node]
+
+
+def test_accepting_one_gap_does_not_accept_the_next(editor):
+    editor.clear_slice(2)
+    editor.set_reading(accept_gaps=True)
+    stroke(editor, "rv", np.s_[1, 60:62, 60:62])
+    assert editor.metrics["lv_edv_ml"]
+    editor.study.frame = 1
+    editor.clear_slice(1)
+    assert editor.metrics["lv_esv_ml"] is None
+
+
+def test_a_failed_save_keeps_the_recovery_file_and_a_good_one_is_not_offered_back(desk, workspace, editor, tmp_path):
+    stroke(editor, "lv", WALL)
+    (tmp_path / "taken.mrb").mkdir()
+    with pytest.raises(SemiSegError, match="could not be written"):
+        workspace.home.save(tmp_path / "taken.mrb")
+    workspace.protect()
+    assert len(desk().recoverable()) == 1
+    workspace.home.save(tmp_path / "good.mrb")  # and then Slicer crashes
+    later = desk()
+    later.home.open(tmp_path / "good.mrb")
+    later.update()
+    assert later.recoverable() == []
+
+
+def test_values_entered_since_opening_outlast_a_recovery(desk, workspace, editor, small):
+    editor.set_reading(subject=Subject(height_cm=150, weight_kg=50))
+    workspace.protect()
+    later = desk()
+    same = later.add(small.cine)
+    same.set_reading(subject=Subject(height_cm=170, heart_rate_bpm=small.cine.subject.heart_rate_bpm))
+    later.recover(same, *later.recoverable())
+    assert same.study.reading.subject == Subject(height_cm=170, weight_kg=50)

@@ -164,3 +164,43 @@ def test_a_bad_option_is_quoted(tmp_path, small, command, options, cause):
     path = as_nifti(tmp_path / "a.nii", small.labels.pixels, small.labels.geometry.affine)
     status, _, (line,) = command("measure", path, *options)
     assert status == 1 and cause in line
+
+
+def test_frames_that_the_model_missed_never_move_a_phase_silently(phantom):
+    def miss(pixels):
+        pixels[5:12] = 0
+
+    metrics = changed(phantom.labels, miss, model="a model")
+    assert (metrics["es_frame"], metrics["lv_ef_percent"], warning_codes(metrics)) == (None, None, ["no_lv_found"])
+    assert changed(phantom.labels, miss, model="a model", phases=Phases(es_frame=12))["lv_ef_percent"] > 0
+
+
+def test_two_bad_frames_in_a_row_and_a_bad_rv_are_noticed(phantom):
+    metrics = changed(phantom.labels, lambda pixels: pixels[14:16, :4].fill(0))
+    assert (metrics["es_frame"], warning_codes(metrics)) == (8, ["volume_jump"])
+    metrics = changed(phantom.labels, lambda pixels: np.putmask(pixels[8, :4], pixels[8, :4] == 1, 0))
+    assert metrics["warnings"] == ["volume_jump: The RV volume is out of line with the frames around it (frame 8)."]
+
+
+def test_a_few_middle_slices_give_no_volume(phantom):
+    metrics = measure(with_slices(phantom.labels, [1, 2, 3]))
+    assert (metrics["lv_edv_ml"], warning_codes(metrics)) == (None, ["apex_not_covered"])
+
+
+def test_times_that_contradict_the_heart_rate_give_no_rates(phantom):
+    metrics = measure(replace(phantom.labels, frame_times_ms=tuple(range(0, 1800, 90))))
+    assert (metrics["lv_peak_ejection_rate_ml_s"], warning_codes(metrics)) == (None, ["timing_mismatch"])
+
+
+def test_a_wall_drawn_at_end_diastole_alone_is_enough(tmp_path, small):
+    pixels = small.labels.pixels.copy()
+    pixels[1:][pixels[1:] == 2] = 0
+    metrics, whole = (
+        measure_labels(as_nifti(tmp_path / "a.nii", pixels, small.labels.geometry.affine)),
+        measure(small.labels),
+    )
+    assert (metrics["lv_ef_percent"], metrics["lv_mass_g"], metrics["warnings"]) == (
+        whole["lv_ef_percent"],
+        whole["lv_mass_g"],
+        [],
+    )

@@ -7,6 +7,7 @@ import pytest
 from packaging.requirements import Requirement
 
 from packaged import ROOT, lay_out, listed_files
+from semiseg import SemiSegError
 from semiseg.worker.command import run_command
 from SemiSegLib.install_plan import missing_requirements, plan_cuda_swap, plan_install
 
@@ -57,12 +58,17 @@ def test_a_torch_that_is_there_is_accepted_and_all_that_is_there_is_pinned():
         ("linux", None, False, ["cpu", "torch>=2.5"]),
         ("linux", "cu126", True, ["extension", "cu126", "torch>=2.5"]),
         ("win32", "cu130", False, ["cu130"]),
-        ("darwin", None, False, ["torch>=2.5"]),
+        ("macosx-arm64", None, False, ["torch>=2.5"]),
     ],
 )
 def test_torch_comes_in_the_build_that_suits_the_computer(platform, build, extension, routes):
     (attempts,) = plan_install(BUNDLED | READERS, build=build, extension=extension, platform=platform).steps
     assert ["extension" if a[0] == "PyTorchUtils" else a[-1].rpartition("/")[2] for a in attempts] == routes
+
+
+def test_an_intel_mac_is_told_what_to_do():
+    with pytest.raises(SemiSegError, match="name a Python for Apple silicon"):
+        plan_install(BUNDLED, build=None, extension=False, platform="macosx-x86_64")
 
 
 def test_a_cpu_build_is_swapped_for_the_same_version():

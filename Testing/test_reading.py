@@ -116,3 +116,23 @@ def test_an_acdc_folder_names_its_missing_frame(tmp_path, small):
     (as_acdc(tmp_path / "patient", small) / "patient_frame02.nii.gz").unlink()
     with pytest.raises(SemiSegError, match=r"names frame 2, but there is no \*_frame02.nii.gz"):
         read_cine(tmp_path / "patient")
+
+
+def test_a_spacing_of_zero_is_refused_unless_the_sform_has_one(tmp_path, capfd):
+    for code in (0, 2):
+        image = nibabel.Nifti1Image(VOXELS[0].T, np.diag([1.5, 1.5, 8, 1]))
+        image.set_sform(image.affine, code)
+        image.to_filename(tmp_path / f"{code}.nii")
+        with (tmp_path / f"{code}.nii").open("r+b") as file:
+            file.seek(88)  # pixdim[3]
+            file.write(bytes(4))
+    assert read_cine(tmp_path / "2.nii").geometry.slice_distance_mm == pytest.approx(8)
+    with pytest.raises(SemiSegError, match="a voxel size of 0"):
+        read_cine(tmp_path / "0.nii")
+    assert not capfd.readouterr().err
+
+
+def test_labels_beside_their_image_are_no_case(tmp_path):
+    for name in ("A1_sa.nii", "A1_sa_gt.nii"):
+        as_nifti(tmp_path / name, VOXELS, AFFINE)
+    assert len(read_cine(tmp_path).pixels) == 2

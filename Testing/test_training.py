@@ -163,6 +163,7 @@ def test_cavity_slices_come_only_from_training_patients(tmp_path, small):
         ('extends = "default"\n[run]\nsteps = "many"', "gives steps as 'many'"),
         ('extends = "default"\n[preprocessing]\nwindow_px = 100', "multiple of 16"),
         ("[run]\nsteps = 5", "lacks 'optimiser'"),
+        ('extends = "default"\n[preprocessing]\npixel_mm = 1.0', "pixel_mm is not that of the model to fine-tune"),
         ("[run", "is not TOML"),
     ],
 )
@@ -177,3 +178,11 @@ def test_a_patient_on_two_sides_is_refused(tmp_path):
     (tmp_path / "splits.json").write_text('{"train": ["a"], "test": ["a"]}')
     with pytest.raises(SemiSegError, match="a is listed twice"):
         train_cardiac(tmp_path, tmp_path / "out")
+
+
+def test_a_refused_dataset_leaves_no_images_behind(tmp_path, small):
+    as_acdc(tmp_path / "data" / "a", small, labels=False)
+    (tmp_path / "data" / "splits.json").write_text('{"train": ["a"]}')
+    with pytest.raises(SemiSegError, match="no training patient has labels"):
+        train_cardiac(tmp_path / "data", tmp_path / "out")
+    assert not any((tmp_path / "out").iterdir())

@@ -59,9 +59,11 @@ semiseg_package(semiseg
     scene/bundle.py
     scene/editor.py
     scene/images.py
+    scene/import_guard.py
     scene/metrics_nodes.py
     scene/observers.py
     scene/recovery.py
+    scene/safeguard.py
     scene/segments.py
     scene/sequences.py
     scene/snapshot.py

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from semiseg.cardiac.label_file import read_labels
 from semiseg.cardiac.measure import Metrics, measure
-from semiseg.cardiac.result import CardiacResult, assess
+from semiseg.cardiac.result import CardiacResult
 from semiseg.errors import about
 from semiseg.imaging.cine import Cine, Subject
 from semiseg.imaging.read import read_cine
@@ -30,14 +30,14 @@ def segment_cine(
 ) -> CardiacResult:
     """Segment and measure one case. Its files go into the folder `output`, if one is named."""
     from semiseg.cardiac.model import CardiacModel, load_cardiac_model
-    from semiseg.cardiac.segment import segment
+    from semiseg.cardiac.segment import segment_and_measure
 
     subject = Subject(height_cm=height_cm, weight_kg=weight_kg, heart_rate_bpm=heart_rate_bpm)
     cine = source if isinstance(source, Cine) else read_cine(source)
     cine = replace(cine, subject=cine.subject.updated(subject))
     loaded = model if isinstance(model, CardiacModel) else load_cardiac_model(model, device=device)
     with about("the cine" if isinstance(source, Cine) else source):
-        result = assess(cine, segment(cine, loaded).pixels, loaded.identity)
+        result = segment_and_measure(cine, loaded)
     if output is not None:
         write_result(Path(output), result, write_scene=scene_writer() if scene else None)
     return result

@@ -11,7 +11,7 @@ from semiseg.scene.sources import source_nodes
 from semiseg.scene.study import study_nodes
 from SemiSegLib.job_view import JobView
 from SemiSegLib.process import connect
-from SemiSegLib.widgets import button, column, menu_button, row
+from SemiSegLib.widgets import button, chooser, column, menu_button, row
 
 if TYPE_CHECKING:
     from CardiacSemiSegLib.panel import Panel
@@ -29,7 +29,7 @@ class InputSection:
         }
         self.open = menu_button("Open cine", "Read a short-axis cine with all of its frames", run, sources)
         self.phantom = button("Try the phantom", "A synthetic beating heart", run, panel.add_phantom)
-        self.chooser = qt.QComboBox()
+        self.chooser = chooser()
         self.chooser.toolTip = "The cine to work on"
         self.chooser.setSizeAdjustPolicy(qt.QComboBox.AdjustToMinimumContentsLengthWithIcon)
         connect(self.chooser, "activated(int)", lambda index: run(lambda: panel.choose(self._choices[index][0])))

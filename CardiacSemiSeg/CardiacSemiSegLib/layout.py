@@ -43,8 +43,13 @@ def slice_node() -> Node:
     return slicer.app.layoutManager().sliceWidget("Red").mrmlSliceNode()
 
 
-def show_only(study: Study | None, volume: Node = None) -> None:
-    """One patient at a time in every view: a study, or else a volume that is not yet one."""
+def background_node() -> Node:
+    """The node that says which volume the main view shows."""
+    return slicer.app.layoutManager().sliceWidget("Red").mrmlSliceCompositeNode()
+
+
+def show_only(study: Study | None, volume: Node) -> None:
+    """One patient at a time in every view: a study, or else a volume that is not yet one, or nothing."""
     for node in study_nodes(slicer.mrmlScene):
         browser, segments = node.GetNodeReference("browser"), node.GetNodeReference("segments")
         shown = bool(study and node is study.node)
@@ -56,12 +61,9 @@ def show_only(study: Study | None, volume: Node = None) -> None:
         register_layout()
         slicer.app.layoutManager().setLayout(LAYOUT_ID)
         slicer.modules.sequences.setToolBarActiveBrowserNode(study.part("browser"))
-    if study or volume:
-        slicer.util.setSliceViewerLayers(
-            background=study.volume if study else volume, foreground=None, label=None, fit=not study
-        )
+    slicer.util.setSliceViewerLayers(background=volume, foreground=None, label=None, fit=not study)
     for kind, role, setter in (("Table", "table", "SetTableNodeID"), ("Plot", "chart", "SetPlotChartNodeID")):
-        for view in nodes_of(slicer.mrmlScene, f"vtkMRML{kind}ViewNode") if study or volume else ():
+        for view in nodes_of(slicer.mrmlScene, f"vtkMRML{kind}ViewNode"):
             getattr(view, setter)(None)  # a plot that came with a scene lacks its first series until it is set anew
             getattr(view, setter)(study.node.GetNodeReferenceID(role) if study else None)
 

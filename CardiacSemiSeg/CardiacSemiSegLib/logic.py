@@ -59,7 +59,7 @@ class CardiacSemiSegLogic:
         self._recovery_timer = timer(_RECOVERY_DELAY_MS, self._protect)
         self._surface_timer = timer(_SURFACE_PAUSE_MS, self._make_a_surface)
         scene = slicer.mrmlScene
-        self.workspace = Workspace(scene, recovery_folder(), self._update_timer.start)
+        self.workspace = Workspace(scene, recovery_folder(), self.wake)
         self.workspace.borders = False  # until the panel shows
         scene.AddObserver(scene.StartCloseEvent, lambda *_: self.cancel())
         connect(slicer.app, "aboutToQuit()", self._quit)
@@ -106,15 +106,18 @@ class CardiacSemiSegLogic:
             "Segmenting", {"task": "segment", **_model_options(), **pack_cine(editor.study.cine())}, take
         )
 
-    def warm_up(self) -> Job:
-        """Load the model and run it once, beside any other job, so that the next click need not wait for it."""
+    def warm_up(self, *, as_job: bool = False) -> Job:
+        """Load the model and run it once, so that the next click need not wait. Only `as_job` makes the logic busy."""
 
         def take(reply: Message) -> None:
             self.cuda_build = reply["cuda_build"]
 
+        request = {"task": "warm", **_model_options()}
+        if as_job:
+            return self._submit("Loading the model", request, take)
         job = Job("Loading the model")
         job.listeners.append(self._announce)
-        self.worker.submit(job, {"task": "warm", **_model_options()}, take)
+        self.worker.submit(job, request, take)
         return job
 
     def install(self, plan: Plan) -> Job:
@@ -141,6 +144,9 @@ class CardiacSemiSegLogic:
         job.listeners.append(self._announce)
         self._announce()
         return job
+
+    def wake(self) -> None:
+        self._update_timer.start()
 
     def update(self) -> None:
         """Take in the edits made so far. It runs by itself whenever Slicer is idle after a change."""
@@ -174,6 +180,8 @@ class CardiacSemiSegLogic:
         self.listeners.clear()
         self.worker.stop()
         self.workspace.release()
+        if isinstance(self.job, Installation):
+            self.job.finish_step()
 
 
 def _model_options() -> Message:

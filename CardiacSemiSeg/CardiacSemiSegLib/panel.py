@@ -1,12 +1,14 @@
 """The panel: it turns clicks into calls of the logic, and shows one study at a time."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import slicer
+import vtk
 
 from CardiacSemiSegLib.edit_section import EditSection
 from CardiacSemiSegLib.input_section import InputSection
-from CardiacSemiSegLib.layout import aim_views, show_only
+from CardiacSemiSegLib.layout import aim_views, background_node, show_only
 from CardiacSemiSegLib.logic import CardiacSemiSegLogic
 from CardiacSemiSegLib.recovery_section import RecoverySection
 from CardiacSemiSegLib.result_section import ResultSection
@@ -15,6 +17,7 @@ from semiseg.cardiac.measure import NOTICE
 from semiseg.errors import SemiSegError, explain
 from semiseg.scene.editor import Editor
 from semiseg.scene.images import Node
+from semiseg.scene.observers import Observers
 from semiseg.scene.sources import shown_volume
 from SemiSegLib.install_plan import Plan
 from SemiSegLib.installer import advice, pending_plan
@@ -27,7 +30,9 @@ class Panel:
         self.logic = logic
         self.chosen: Node = None  # a study's node, or a node that could become a study
         self._entered, self._failure = False, ""
-        self._in_views: object = None
+        self._in_views: Node = None
+        self._studies: list[Node] = []
+        self._observers = Observers()
         self.confirm: Callable[[str], bool] = confirm
         self.input, self.recovery = InputSection(self), RecoverySection(self)
         self.result, self.edit, self.settings = ResultSection(self), EditSection(self), SettingsSection(self)
@@ -83,10 +88,10 @@ class Panel:
         self.chosen, self.input.replace_edits.checked = node, False
 
     def open_cine(self, path: str) -> None:
-        self._when_installed(lambda: self._after(self.logic.open_cine(path), self._present))
+        self._when_installed(lambda: self._after(self.logic.open_cine(path)))
 
     def add_phantom(self) -> None:
-        self._after(self.logic.add_phantom(), self._present)
+        self._after(self.logic.add_phantom())
 
     def segment(self, *, replace_edits: bool = False) -> None:
         editor = self.editor or self.logic.add_from_node(self.chosen)
@@ -95,7 +100,7 @@ class Panel:
 
         def done(_: Editor) -> None:
             if first and editor is self.editor:
-                self._in_views = None
+                self.reset_views()
 
         self._when_installed(lambda: self._after(self.logic.segment(editor, replace_edits=replace_edits), done))
 
@@ -115,7 +120,7 @@ class Panel:
         if not self.confirm(question):
             raise SemiSegError(f"nothing was installed. {advice(plan)}")
         # Warming up proves the new torch, and its GPU, with a forward pass.
-        self._after(self.logic.install(plan), lambda _: self._after(self.logic.warm_up(), lambda _: then()))
+        self._after(self.logic.install(plan), lambda _: self._after(self.logic.warm_up(as_job=True), lambda _: then()))
 
     def _when_installed(self, action: Callable[[], None]) -> None:
         if plan := pending_plan():
@@ -124,13 +129,11 @@ class Panel:
             action()
 
     def _warm_up(self) -> None:
-        if not self.logic.busy and not self.logic.worker.pid and not pending_plan():
-            self.logic.warm_up()  # if it fails, so will Segment, which then says why
+        with suppress(SemiSegError):  # whatever fails here fails again at the first click, which then says why
+            if not self.logic.busy and not self.logic.worker.running and not pending_plan():
+                self.logic.warm_up()
 
-    def _present(self, editor: Editor) -> None:
-        self.choose(editor.study.node)
-
-    def _after(self, job: Job, action: Callable[[Editor], None]) -> None:
+    def _after(self, job: Job, action: Callable[[Editor], None] = lambda _: None) -> None:
         def changed() -> None:
             if job.cause:
                 self._failure = job.cause
@@ -141,22 +144,40 @@ class Panel:
         job.listeners.append(changed)
         changed()
 
+    def reset_views(self) -> None:
+        self._in_views = None
+
+    def _volume_of(self, choice: Node) -> Node:
+        editor = next((editor for editor in self.logic.workspace.editors if editor.study.node is choice), None)
+        return editor.study.volume if editor else shown_volume(choice)
+
+    def _arrange_views(self, choices: list[Node]) -> None:
+        """The images, contours and numbers on screen are always one patient's, whatever else is loaded."""
+        self._observers.add(background_node(), [vtk.vtkCommand.ModifiedEvent], self.logic.wake)
+        background = background_node().GetNodeReference("backgroundVolume")
+        studies = [editor.study.node for editor in self.logic.workspace.editors]
+        shown = [choice for choice in choices if background and self._volume_of(choice) is background]
+        if arrived := [node for node in studies if node not in self._studies]:
+            self.choose(next((node for node in shown if node in arrived), arrived[-1]))
+            self.reset_views()
+        elif self.chosen not in choices:
+            self.choose(next(iter(shown + choices), None))
+        elif self._in_views is self.chosen and background is not self._volume_of(self.chosen):
+            self.choose(next(iter(shown), self.chosen))  # Slicer has put another volume under the contours
+            self.reset_views()
+        self._studies = studies
+        if self.chosen is not None and self._in_views is not self.chosen:
+            self._in_views, editor = self.chosen, self.editor
+            show_only(editor.study if editor else None, self._volume_of(self.chosen))
+            if editor:
+                aim_views(editor.study)
+
     def show(self) -> None:
         if not self._entered or slicer.mrmlScene.IsBatchProcessing():
             return
         self.logic.workspace.borders = True
-        choices = self.input.choices()
-        if self.chosen not in choices:
-            visible = [
-                e.study.node for e in self.logic.workspace.editors if e.study.segmentation.GetDisplayVisibility()
-            ]
-            self.choose(next(iter(visible + choices), None))
+        self._arrange_views(self.input.choices())
         editor = self.editor
-        if self._in_views is not (editor or self.chosen):
-            self._in_views = editor or self.chosen
-            show_only(editor.study if editor else None, None if editor else shown_volume(self.chosen))
-            if editor:
-                aim_views(editor.study)
         problems = (self._failure, self.logic.workspace.problems.get(self.chosen), self.logic.recovery_problem)
         show_text(self.problem, "\n".join(text[0].upper() + text[1:] for text in problems if text))
         self._study_parts.visible = editor is not None

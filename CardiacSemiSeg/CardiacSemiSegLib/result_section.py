@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import qt
 import vtk
 
-from CardiacSemiSegLib.layout import aim_views, slice_node
+from CardiacSemiSegLib.layout import slice_node
+from semiseg.cardiac.curves import ACCEPTABLE_CODES
 from semiseg.cardiac.measure import warning_codes, warning_texts
 from semiseg.errors import SemiSegError
-from semiseg.imaging.cine import SUBJECT_LIMITS
 from semiseg.report.table import headline
 from semiseg.scene.editor import Editor
 from semiseg.scene.observers import Observers
@@ -22,7 +22,7 @@ from SemiSegLib.widgets import Widget, button, column, label, menu_button, notic
 if TYPE_CHECKING:
     from CardiacSemiSegLib.panel import Panel
 
-_FIELDS = {"height_cm": ("Height", " cm"), "weight_kg": ("Weight", " kg"), "heart_rate_bpm": ("Heart rate", " /min")}
+_FIELDS = {"height_cm": "Height (cm)", "weight_kg": "Weight (kg)", "heart_rate_bpm": "Heart rate (/min)"}
 _PHASES = {"ed_frame": "ED", "es_frame": "ES", "rv_ed_frame": "RV's own ED", "rv_es_frame": "RV's own ES"}
 _SHOWN_WARNINGS = 4
 
@@ -35,7 +35,7 @@ class ResultSection:
         self.headline = label(style="font-size: 15px; font-weight: bold")
         self.warnings = notice("#ffe9a8")
         self.move_phases = button("", "Use the extremes of the curve", run, self._move_phases)
-        self.accept_gaps = qt.QCheckBox("Measure despite the gap")
+        self.accept_gaps = qt.QCheckBox("Measure despite the missing slices")
         connect(self.accept_gaps, "clicked(bool)", lambda on: run(lambda: self._editor.set_reading(accept_gaps=on)))
 
         self.play = button("Play", "Play or pause the heartbeat", run, self._toggle_playback)
@@ -53,12 +53,12 @@ class ResultSection:
         }
         setters["Use the model's phases"] = lambda: self._editor.set_phases(**dict.fromkeys(_PHASES))
         self.set_phase = menu_button("Set phase", "Choose the frames that are measured", run, setters)
-        self.reset_views = button("Reset views", "Back to the short axis", run, lambda: aim_views(self._editor.study))
+        self.reset_views = button("Reset views", "Back to the short axis", run, panel.reset_views)
         self.fields = {name: self._field(name) for name in _FIELDS}
         self.widget = column(
             self.headline,
             *(self.warnings, self.move_phases, self.accept_gaps),
-            row(*(column(label(_FIELDS[name][0]), field) for name, field in self.fields.items())),
+            row(*(column(label(_FIELDS[name]), field) for name, field in self.fields.items())),
             row(self.play, self.slider),
             row(self.frame, self.edited),
             row(*self.go_to.values(), self.set_phase, self.reset_views),
@@ -69,24 +69,22 @@ class ResultSection:
         return self._panel.require_editor()
 
     def _field(self, name: str) -> Widget:
-        field = qt.QDoubleSpinBox()
-        field.setRange(
-            0, SUBJECT_LIMITS[name][1] * 10
-        )  # a wider range than is valid, or a slip would lose a digit unseen
-        field.decimals, field.suffix, field.specialValueText, field.keyboardTracking = (
-            1,
-            _FIELDS[name][1],
-            "unknown",
-            False,
+        field = qt.QLineEdit()  # a spin box would change under the mouse wheel
+        field.placeholderText = "unknown"
+        connect(
+            field,
+            "editingFinished()",
+            lambda: field.modified and self._panel.run(lambda: self._set_subject(name, field.text)),
         )
-        field.setButtonSymbols(qt.QAbstractSpinBox.NoButtons)
-        field.lineEdit().setPlaceholderText("unknown")
-        connect(field, "valueChanged(double)", lambda value: self._panel.run(lambda: self._set_subject(name, value)))
         return field
 
-    def _set_subject(self, name: str, value: float) -> None:
+    def _set_subject(self, name: str, text: str) -> None:
         self._shown = None  # a refused value must not stay in its field
-        self._editor.set_reading(subject=replace(self._editor.study.reading.subject, **{name: value or None}))
+        try:
+            value = float(text.replace(",", ".")) if text.strip() else None
+        except ValueError:
+            raise SemiSegError(f"{_FIELDS[name]} takes a number, not {text!r}") from None
+        self._editor.set_reading(subject=replace(self._editor.study.reading.subject, **{name: value}))
 
     def _toggle_playback(self) -> None:
         browser = self._editor.study.part("browser")
@@ -140,10 +138,7 @@ class ResultSection:
         moves = [f"{_PHASES[key]} to frame {frame}" for key, frame in editor.better_phases().items()]
         show_text(self.move_phases, f"Move {' and '.join(moves)}" if moves else "")
         self.accept_gaps.checked = reading.accept_gaps
-        self.accept_gaps.visible = reading.accept_gaps or bool(
-            {"missing_slice", "structure_gap"} & {*warning_codes(metrics)}
-        )
+        self.accept_gaps.visible = reading.accept_gaps or bool({*ACCEPTABLE_CODES} & {*warning_codes(metrics)})
         for name, field in self.fields.items():
-            field.blockSignals(True)
-            field.value = getattr(reading.subject, name) or 0
-            field.blockSignals(False)
+            value = getattr(reading.subject, name)
+            field.text = "" if value is None else f"{value:g}"

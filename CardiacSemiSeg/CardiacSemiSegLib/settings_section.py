@@ -10,7 +10,7 @@ from SemiSegLib.install_plan import cuda_build, installed_versions, plan_cuda_sw
 from SemiSegLib.interpreter import named_python
 from SemiSegLib.process import connect
 from SemiSegLib.settings import set_setting, setting
-from SemiSegLib.widgets import Widget, button, column, form, label, show_text
+from SemiSegLib.widgets import Widget, button, chooser, column, form, label, show_text
 
 if TYPE_CHECKING:
     from CardiacSemiSegLib.panel import Panel
@@ -21,7 +21,7 @@ _gpu_build = cache(cuda_build)
 class SettingsSection:
     def __init__(self, panel: "Panel") -> None:
         self._panel = panel
-        self.device = qt.QComboBox()
+        self.device = chooser()
         self.device.addItems(list(dict.fromkeys(["auto", "cpu", "cuda", "mps", setting("device")])))
         self.device.currentText = setting("device")
         self.device.toolTip = "Only auto falls back to another device"
@@ -35,7 +35,8 @@ class SettingsSection:
         self.use_gpu = button(
             "Use the NVIDIA GPU", "Replace the CPU-only torch with a CUDA build", panel.run, self._swap
         )
-        self.widget = column(self.in_use, self.use_gpu, form("Settings", fields, collapsed=True))
+        self._form = form("Settings", fields, collapsed=True)
+        self.widget = column(self.in_use, self.use_gpu, self._form)
 
     def _path(self, name: str, kind: int, placeholder: str) -> Widget:
         field = ctk.ctkPathLineEdit()
@@ -50,6 +51,7 @@ class SettingsSection:
         self._panel.logic.worker.device = ""
         if name == "python":
             self._panel.logic.worker.stop()
+            self._panel.logic.cuda_build = None
         self.show()
 
     def _swap(self) -> None:
@@ -61,4 +63,4 @@ class SettingsSection:
         lines = {"Device": logic.worker.device, "Model": editor and editor.metrics["model"]}
         show_text(self.in_use, "\n".join(f"{name}: {value}" for name, value in lines.items() if value))
         self.use_gpu.visible = logic.cuda_build is False and not named_python() and bool(_gpu_build())
-        self.use_gpu.enabled = not logic.busy
+        self.use_gpu.enabled = self._form.enabled = not logic.busy

@@ -26,7 +26,7 @@ def test_a_real_study_is_opened_segmented_played_corrected_saved_and_reopened(ap
     panel, source = app.panel, app.sunnybrook()
     app.picture("1-empty")
     app.open(source)
-    assert (panel.result.fields["heart_rate_bpm"].value, panel.result.fields["height_cm"].text) == (65, "unknown")
+    assert (panel.result.fields["heart_rate_bpm"].text, panel.result.fields["height_cm"].text) == ("65", "")
     app.picture("2-opened")
     app.click(panel.input.segment)
     app.until(lambda: app.logic.job.seconds_left is not None)
@@ -191,21 +191,22 @@ def test_edits_in_another_module_reach_the_table(app):
 def test_two_patients_never_mix(app):
     app.phantom()
     first, fields = app.editor, app.panel.result.fields
-    fields["height_cm"].value, fields["weight_kg"].value = 180, 80
+    app.type(fields["height_cm"], "180")
+    app.type(fields["weight_kg"], "80,0")
     assert first.metrics["bsa_m2"] == 2
-    fields["height_cm"].value = 1.8
-    assert (fields["height_cm"].value, first.metrics["bsa_m2"]) == (
-        180,
+    app.type(fields["height_cm"], "1.8")
+    assert (fields["height_cm"].text, first.metrics["bsa_m2"]) == (
+        "180",
         2,
     ) and "check its unit" in app.panel.problem.text
     app.phantom(segmented=False, frames=2, seed=1)
     second = app.editor
-    assert fields["height_cm"].text == "unknown" and not first.study.segmentation.GetDisplayVisibility()
+    assert fields["height_cm"].text == "" and not first.study.segmentation.GetDisplayVisibility()
     app.click(app.panel.input.segment)
     app.panel.input.chooser.activated(0)  # back to the first while the second is being segmented
     app.finish()
     assert app.editor is first and first.metrics["model"] == "drawn" and second.metrics["lv_edv_ml"]
-    assert fields["height_cm"].value == 180 and table_text(1, 1) == f"{first.metrics['lv_edv_ml']:.1f}"
+    assert fields["height_cm"].text == "180" and table_text(1, 1) == f"{first.metrics['lv_edv_ml']:.1f}"
     assert app.view.sliceLogic().GetBackgroundLayer().GetVolumeNode() is first.study.volume
     app.stroke("Paint")
     assert (first.study.edited_frames(), second.study.edited_frames()) == ([0], [])
@@ -297,7 +298,7 @@ def test_the_fields_come_from_the_source(app):
     subject = Subject(height_cm=171, weight_kg=64.5, heart_rate_bpm=58)
     editor = app.logic.workspace.add(replace(app.phantom(frames=1).cine, subject=subject))
     app.panel.run(lambda: app.panel.choose(editor.study.node))
-    assert [field.value for field in app.panel.result.fields.values()] == [171, 64.5, 58]
+    assert [field.text for field in app.panel.result.fields.values()] == ["171", "64.5", "58"]
 
 
 def test_without_a_network_the_first_run_says_what_to_install(app):
@@ -315,3 +316,35 @@ def test_without_a_network_the_first_run_says_what_to_install(app):
         "Check the network" in app.panel.problem.text and "needs a-package-for-this-test>=1" in app.panel.problem.text
     )
     app.picture("13-no-network")
+
+
+def test_whatever_else_is_loaded_the_screen_shows_one_patient(app):
+    app.phantom(seed=1)
+    app.editor.clear_slice(0)
+    other = app.editor.metrics
+    assert slicer.util.saveScene(str(app.folder / "other.mrb"))
+    slicer.mrmlScene.Clear()
+    phantom = app.phantom()
+    first, background = app.editor, app.view.sliceLogic().GetBackgroundLayer().GetVolumeNode
+    slicer.util.loadScene(str(app.folder / "other.mrb"))  # on top of the open scene
+    app.idle()
+    assert app.editor.metrics == other and background() is app.editor.study.volume
+    assert table_text(1, 1) == f"{other['lv_edv_ml']:.1f}" and not first.study.segmentation.GetDisplayVisibility()
+    np.testing.assert_array_equal(first.study.labels().pixels, phantom.labels.pixels)
+    assert not any((app.folder / "recovery").iterdir())  # all was saved
+
+    assert slicer.util.saveNode(first.study.volume, str(app.folder / "scan.nrrd"))
+    volume = slicer.util.loadVolume(str(app.folder / "scan.nrrd"))
+    app.idle()
+    assert app.panel.chosen is volume is background()
+    assert not any(editor.study.segmentation.GetDisplayVisibility() for editor in app.logic.workspace.editors)
+
+
+def test_the_mouse_wheel_changes_neither_the_patient_nor_a_value(app):
+    app.phantom(frames=1, seed=1)
+    app.phantom(frames=1)
+    editor, before = app.editor, app.editor.metrics
+    for widget in (app.panel.input.chooser, app.panel.result.fields["heart_rate_bpm"]):
+        slicer.app.sendEvent(widget, qt.QWheelEvent(qt.QPointF(5, 5), 120, qt.Qt.NoButton, qt.Qt.NoModifier))
+    app.idle()
+    assert app.editor is editor and editor.metrics == before

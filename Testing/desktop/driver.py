@@ -90,6 +90,11 @@ class Driver:
             slicer.app.sendEvent(target or self.view.sliceView(), qt.QKeyEvent(kind, key, modifiers))
         self.idle()
 
+    def type(self, field, text):
+        field.selectAll()
+        field.insert(text)
+        self.key(qt.Qt.Key_Return, target=field)
+
     def open(self, path):
         self.panel.run(lambda: self.panel.open_cine(str(path)))
         self.finish()

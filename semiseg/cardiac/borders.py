@@ -10,19 +10,22 @@ from semiseg.imaging.geometry import Array
 def follow_borders(before: Array, after: Array) -> Array:
     """`after`, with the holes that erasing left inside the wall filled. Both are (slice, row, column).
 
-    An erased patch that opens to the outside stays empty: there the reader has removed part of the heart.
+    A patch that opens mainly to the outside stays empty: there the reader has removed part of the heart.
     """
     result = after.copy()
-    left = (LV.value, MYOCARDIUM.value)
     for index in np.flatnonzero(((before != after) & (after == 0)).any((1, 2))):
         old, new = before[index], result[index]
-        if not (new == MYOCARDIUM.value).any():
+        lost_cavity, lost_wall = ((old == structure.value) & (new == 0) for structure in (LV, MYOCARDIUM))
+        # Erasing both at once moves no border.
+        if not (new == MYOCARDIUM.value).any() or (lost_cavity.any() and lost_wall.any()):
             continue
-        holes = ndimage.binary_fill_holes(np.isin(new, left)) & (new == 0)
-        from_wall = holes & (old == MYOCARDIUM.value)
-        beside_cavity = ndimage.binary_dilation(new == LV.value) & from_wall
-        if not (holes & (old == LV.value)).any():  # erasing both at once moves no border
-            new[ndimage.binary_propagation(beside_cavity, mask=from_wall)] = LV.value
-        elif not from_wall.any():
-            new[holes & (old == LV.value)] = MYOCARDIUM.value
+        patches, count = ndimage.label(lost_cavity | lost_wall)
+        for patch in (patches == number for number in range(1, count + 1)):
+            around = new[ndimage.binary_dilation(patch) & ~patch]
+            cavity, wall = (np.count_nonzero(around == structure.value) for structure in (LV, MYOCARDIUM))
+            outside = len(around) - cavity - wall
+            if lost_cavity.any() and wall >= outside:  # at the base the wall is rarely closed
+                new[patch] = MYOCARDIUM.value
+            elif lost_wall.any() and cavity and not outside:
+                new[patch] = LV.value
     return result

@@ -10,7 +10,7 @@ _PERCENTILES = (0.2, 99.8)
 
 def liveliest_frame(pixels: Array) -> int:
     """The frame that varies most. Unlike the first frame, it is never a blank and does not depend on the order."""
-    return int(np.argmax([np.var(frame, where=np.isfinite(frame), dtype=np.float64) for frame in pixels]))
+    return int(np.argmax([np.var(np.where(np.isfinite(frame), frame, 0), dtype=np.float64) for frame in pixels]))
 
 
 def intensity_range(volume: Array) -> tuple[float, float]:

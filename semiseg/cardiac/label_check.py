@@ -47,12 +47,16 @@ def checked_labels(labels: Cine, label_map: Mapping[int, str] | None = None) -> 
     mapped = mapped_labels(labels, label_map)
     if label_map and not {LV.key, MYOCARDIUM.key} <= set(label_map.values()):
         return mapped  # the user has said that there is no wall to check
-    for frame, pixels in enumerate(mapped.pixels):
-        if pixels.any() and (share := summarise_frame(pixels).wall_share or 0) < MIN_WALL_SHARE:
-            raise SemiSegError(
-                f"the myocardium does not surround the LV in frame {frame} (it lines {share:.0%} of its border). "
-                f"{_ADVICE}{_suggestion(labels.pixels[frame])}"
-            )
+    frames = {frame: summarise_frame(pixels) for frame, pixels in enumerate(mapped.pixels) if pixels.any()}
+    shares = {frame: summary.wall_share or 0.0 for frame, summary in frames.items()}
+    # One sound frame shows what the values mean. Others may lack a wall, which is often drawn at ED alone,
+    # and one whose wall is open is voided when it is measured.
+    if shares and max(shares.values()) < MIN_WALL_SHARE:
+        fullest = max(frames, key=lambda frame: sum(areas.any() for areas in frames[frame].areas_px.values()))
+        raise SemiSegError(
+            f"the myocardium does not surround the LV (it lines {max(shares.values()):.0%} of its border). "
+            f"{_ADVICE}{_suggestion(labels.pixels[fullest])}"
+        )
     return mapped
 
 
@@ -62,4 +66,8 @@ def _suggestion(pixels: Array) -> str:
         if len(values) <= 3 and wall_share(pixels, cavity, wall) >= MIN_WALL_SHARE:
             rest = "".join(f",rv={value}" for value in values if value not in (cavity, wall))
             return f"; this file looks like --label-map lv={cavity},myocardium={wall}{rest}"
-    return f", as in --label-map lv={values[0]} for a cavity alone"
+    return (
+        f", as in --label-map lv={values[0]} for a cavity alone"
+        if len(values) == 1
+        else ", as in lv=3,rv=1 for cavities alone"
+    )

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from semiseg.cardiac.curves import Curves, volume_curves
+from semiseg.cardiac.curves import Curves, in_frames, volume_curves
 from semiseg.cardiac.frame import FrameSummary, summarise_frame
 from semiseg.cardiac.labels import LV, MYOCARDIUM, RV, STRUCTURES, Structure
 from semiseg.cardiac.phases import Phases, find_phases, misplaced_phases
@@ -20,6 +20,7 @@ Metrics = dict[str, Any]
 MYOCARDIUM_G_PER_ML = 1.05
 NOTICE = "For research only; not a medical device. Papillary muscles count as cavity."
 _HEARTBEAT_MS = (200.0, 3000.0)
+_BEATS_COVERED = (0.65, 1.35)  # a prospectively gated cine leaves out the end of the beat
 _FRAMES_FOR_RATES = 10
 _RATE_SMOOTHING_MS = 20.0
 
@@ -64,6 +65,25 @@ def measure_frames(frames: Sequence[FrameSummary], geometry: Geometry, reading: 
     warnings = curves.warnings + _absences(frames, {LV: (ed, es), RV: (rv_ed, rv_es), MYOCARDIUM: (ed,)})
     warnings += _phase_warnings(curves, phases)
 
+    if reading.model and (missed := [index for index, frame in enumerate(frames) if not frame.areas_px[LV].any()]):
+        warnings.append(f"no_lv_found: The LV was not found{in_frames(missed, len(frames))}.")
+        # The true extreme may lie among those frames, so a phase beside them counts only if a person chose it.
+        beside = {(index + step) % len(frames) for index in missed for step in (-1, 1)} if len(frames) > 2 else set()
+        ed, es, rv_ed, rv_es = (
+            None if frame in beside and frame not in vars(reading.phases).values() else frame
+            for frame in (ed, es, rv_ed, rv_es)
+        )
+    times_ms = (
+        list(reading.frame_times_ms) if reading.frame_times_ms and _spans_a_beat(reading.frame_times_ms) else None
+    )
+    if times_ms and subject.heart_rate_bpm:
+        beats = _span_ms(times_ms) * subject.heart_rate_bpm / 60_000
+        if not _BEATS_COVERED[0] <= beats <= _BEATS_COVERED[1]:
+            warnings.append(
+                f"timing_mismatch: The frames' times span {beats:.1f} heartbeats, so there are no peak rates."
+            )
+            times_ms = None
+
     values: Metrics = {}
     for structure, diastole, systole in ((LV, ed, es), (RV, rv_ed, rv_es)):
         curve = curves.trusted_ml[structure]
@@ -73,7 +93,7 @@ def measure_frames(frames: Sequence[FrameSummary], geometry: Geometry, reading: 
             warnings.append(f"no_ejection: {structure.name} is no smaller at ES than at ED; check the phases.")
             stroke = math.nan
         output = stroke * (subject.heart_rate_bpm or math.nan) / 1000
-        ejection, filling = _peak_rates(np.where(curves.jumps, np.nan, curve), reading.frame_times_ms)
+        ejection, filling = _peak_rates(np.where(curves.jumps[structure], np.nan, curve), times_ms)
         ventricle = {
             "edv_ml": edv,
             "esv_ml": esv,
@@ -99,9 +119,7 @@ def measure_frames(frames: Sequence[FrameSummary], geometry: Geometry, reading: 
         "rv_es_frame": rv_es,
         **asdict(subject),
         "bsa_m2": bsa_m2,
-        "frame_times_ms": list(reading.frame_times_ms)
-        if reading.frame_times_ms and _spans_a_beat(reading.frame_times_ms)
-        else None,
+        "frame_times_ms": times_ms,
         **{f"{structure.key}_volume_curve_ml": curves.trusted_ml[structure].tolist() for structure in STRUCTURES},
         "warnings": warnings,
         "model": reading.model,
@@ -153,14 +171,18 @@ def _phase_warnings(curves: Curves, phases: Phases) -> list[str]:
     ]
 
 
+def _span_ms(times_ms: Sequence[float]) -> float:
+    return float(np.diff(times_ms).mean() * len(times_ms))
+
+
 def _spans_a_beat(times_ms: Sequence[float]) -> bool:
-    steps = np.diff(times_ms)
-    return bool(len(steps) and steps.min() > 0 and _HEARTBEAT_MS[0] <= steps.mean() * len(times_ms) <= _HEARTBEAT_MS[1])
+    rising = len(times_ms) > 1 and np.diff(times_ms).min() > 0
+    return bool(rising and _HEARTBEAT_MS[0] <= _span_ms(times_ms) <= _HEARTBEAT_MS[1])
 
 
 def _peak_rates(curve: Array, times_ms: Sequence[float] | None) -> tuple[float, float]:
     """The steepest fall and rise of the smoothed curve, both positive, in mL/s."""
-    if not times_ms or not _spans_a_beat(times_ms) or len(curve) < _FRAMES_FOR_RATES or np.isnan(curve).any():
+    if not times_ms or len(curve) < _FRAMES_FOR_RATES or np.isnan(curve).any():
         return math.nan, math.nan
     even, step_ms = np.linspace(times_ms[0], times_ms[-1], len(curve), retstep=True)
     volumes = np.interp(even, times_ms, curve)

@@ -44,10 +44,10 @@ def _extreme(curves: Curves, sign: int) -> int | None:
     If a voided frame lies clearly beyond it, that frame is the phase and has no value: a frame from the middle
     of the beat must not stand in for it.
     """
-    estimate = np.where(curves.jumps, np.nan, curves.lv_estimate)
+    estimate = np.where(curves.jumps[LV], np.nan, curves.lv_estimate)
     if np.isnan(estimate).all():
         return None
-    passing = np.where(curves.jumps, np.nan, curves.trusted_ml[LV])
+    passing = np.where(curves.jumps[LV], np.nan, curves.trusted_ml[LV])
     best = int(np.nanargmax(sign * estimate))
     if np.isnan(passing).all():
         return best

@@ -11,6 +11,7 @@ from torch import Tensor
 from semiseg.cardiac.cleanup import remove_islands
 from semiseg.cardiac.intensity import intensity_range, liveliest_frame, to_unit_range
 from semiseg.cardiac.model import CardiacModel
+from semiseg.cardiac.result import CardiacResult, assess
 from semiseg.cardiac.window import Span, standardise, standardise_locally
 from semiseg.errors import SemiSegError
 from semiseg.imaging.cine import Cine
@@ -24,6 +25,10 @@ _SEARCH_EVERY_MM = 25.0
 _MARGIN_MM = 8.0
 _GROWTHS = 2
 _BATCH_PIXELS = {"cpu": 120_000, "mps": 1_000_000, "cuda": 4_000_000}
+
+
+def segment_and_measure(cine: Cine, model: CardiacModel, progress: Progress | None = None) -> CardiacResult:
+    return assess(cine, segment(cine, model, progress).pixels, model.identity)
 
 
 def segment(cine: Cine, model: CardiacModel, progress: Progress | None = None) -> Cine:

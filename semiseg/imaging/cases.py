@@ -12,7 +12,7 @@ from semiseg.imaging.acdc import is_acdc_folder, read_acdc_images
 from semiseg.imaging.cine import Cine
 from semiseg.imaging.files import format_of, read_file, without_suffix
 
-RESULT_MARKER = "case.json"  # a folder with this file is a result, not an input
+RESULT_MARKER = "semiseg-case.json"  # a folder with this file is a result, not an input
 _DICOM_SUFFIXES = (".dcm", ".ima")
 
 
@@ -73,7 +73,10 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
     except OSError:
         yield folder
         return
+    images = {without_suffix(item) for item in items if format_of(item)}
     for item in items:
+        if (name := without_suffix(item)).endswith("_gt") and name.removesuffix("_gt") in images:
+            continue  # the labels of the image beside it
         if os.path.isdir(item) and not is_acdc_folder(item):
             yield from _walk(item, seen)
         else:

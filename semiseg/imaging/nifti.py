@@ -1,5 +1,6 @@
 """NIfTI-1 and NIfTI-2."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -19,29 +20,41 @@ _GRID_FIELDS = (
 
 
 def read_nifti(path: Path) -> Cine:
+    log = logging.getLogger("nibabel.global")
+    log.disabled, was_disabled = True, log.disabled  # it prints each flaw, and raises for those that matter
+    try:
+        return _read(path)
+    finally:
+        log.disabled = was_disabled
+
+
+def _read(path: Path) -> Cine:
     image: Any = nibabel.load(path, mmap=False)
     check_size(image.shape)
+    with nibabel.openers.ImageOpener(path) as file:  # type: ignore[no-untyped-call]
+        stated = type(image.header).from_fileobj(file, check=False)["pixdim"]  # `load` turns a spacing of 0 into 1
     shape = (*image.shape, 1, 1)
     if sum(size > 1 for size in shape[3:]) > 1:
         raise SemiSegError(f"it has more axes than space and time: {image.shape}")
     voxels = np.asanyarray(image.dataobj).reshape((*shape[:3], -1), order="F").T
     space_unit, time_unit = image.header.get_xyzt_units()
-    affine = LPS_TO_RAS @ _affine(image.header)
+    affine = LPS_TO_RAS @ _affine(image.header, unset=bool(((stated[1:4] == 0) & (np.array(shape[:3]) > 1)).any()))
     affine[:3] *= millimetres_per(space_unit)
     times = times_ms(np.arange(len(voxels)) * float(image.header["pixdim"][4]), time_unit) if shape[3] > 1 else None
     return Cine.from_stored(voxels, affine, frame_times_ms=times, nifti_header=image.header)
 
 
-def _affine(header: Any) -> Array:
+def _affine(header: Any, *, unset: bool) -> Array:
     """The matrix to RAS. NIfTI states the spacing twice, and writers often leave one of the two at 1."""
     spacing = np.abs(header["pixdim"][1:4]).astype(float)
-    if not header["sform_code"] and not header["qform_code"]:
-        return np.asarray(LPS_TO_RAS @ np.diag([*spacing, 1.0]))
-    affine: Array = header.get_best_affine().astype(float)
+    coded = header["sform_code"] or header["qform_code"]
+    affine: Array = header.get_best_affine().astype(float) if coded else LPS_TO_RAS.copy()
     scale = np.linalg.norm(affine[:3, :3], axis=0)
+    if unset and (not header["sform_code"] or np.allclose(scale, 1, atol=1e-4)):
+        raise SemiSegError("its header gives a voxel size of 0")
     if np.allclose(scale, 1, atol=1e-4):
         affine[:3, :3] *= spacing
-    elif not np.allclose(spacing, 1) and not _same_spacing(affine, spacing):
+    elif not unset and not np.allclose(spacing, 1) and not _same_spacing(affine, spacing):
         raise SemiSegError(
             f"its header gives two voxel sizes, {spacing.round(3).tolist()} in pixdim and "
             f"{scale.round(3).tolist()} in the sform; correct the wrong one"

@@ -31,6 +31,7 @@ class StandaloneScene:
 
     def save(self, path: Path) -> None:
         messages = slicer.vtkMRMLMessageCollection()
+        self.scene.SetURL(str(path.absolute()))  # as the desktop does
         if not self.scene.WriteToMRB(str(path.absolute()), None, messages):
             raise SemiSegError(
                 f"{path.name} could not be written: {' '.join(messages.GetAllMessagesAsString().split())}"

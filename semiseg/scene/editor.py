@@ -1,5 +1,6 @@
 """Following a study's edits, whatever tool makes them: borders, an undo history over all frames, live metrics."""
 
+import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ import numpy as np
 from vtkmodules.vtkCommonCore import vtkTimeStamp
 
 from semiseg.cardiac.borders import follow_borders
-from semiseg.cardiac.curves import volume_curves
+from semiseg.cardiac.curves import ACCEPTABLE_CODES, volume_curves
 from semiseg.cardiac.labels import STRUCTURES, Structure
 from semiseg.cardiac.measure import Metrics
 from semiseg.cardiac.phases import Phases, misplaced_phases
@@ -30,6 +31,10 @@ class State:
     model: dict[str, Any]
 
 
+def _gaps(metrics: Metrics) -> set[str]:
+    return {warning for warning in metrics["warnings"] if warning.startswith(ACCEPTABLE_CODES)}
+
+
 class Editor:
     def __init__(self, study: Study) -> None:
         self.study = study
@@ -38,6 +43,7 @@ class Editor:
         self.edited_frames = study.edited_frames()
         self.changes = 0  # counts every change of the segments or the reading
         self.changed_at = vtkTimeStamp()  # the last of them, on the clock of Slicer's storage nodes
+        self.changed_time = 0.0  # and on the clock of files
         self._reading = study.reading
         self._past: deque[State] = deque(maxlen=UNDO_STEPS)
         self._future: list[State] = []
@@ -73,11 +79,19 @@ class Editor:
             self._past.append(self.state)
             self._future.clear()
         self.state = state
+        if (
+            stepped
+            and reading.accept_gaps
+            and reading == self._reading
+            and _gaps(self.study.metrics()) - _gaps(self.metrics)
+        ):
+            self.study.reading = reading = replace(reading, accept_gaps=False)  # what was accepted was another gap
         if stepped or reading != self._reading:
             self._reading, self.metrics = reading, self.study.refresh()
             self.edited_frames = self.study.edited_frames()
             self.changes += 1
             self.changed_at.Modified()
+            self.changed_time = time.time()
 
     @contextmanager
     def step(self, *, record: bool = True) -> Iterator[None]:
@@ -116,6 +130,11 @@ class Editor:
         for frame in frames:
             self.study.restore(frame, state.frames[frame])
         self.study.model = state.model
+
+    def revert(self) -> None:
+        """Drop whatever changed since the last `settle`."""
+        for frame in self._differing(self._read_state()):
+            self.study.restore(frame, self.state.frames[frame])
 
     def take_model_labels(self, labels: Array, model: str, *, replace_edits: bool = False) -> None:
         self.settle()

@@ -54,7 +54,10 @@ class Study:
     @classmethod
     def create(cls, scene: Node, cine: Cine) -> Self:
         """Add a cine with empty segments. Its nodes' names get saved, so they never come from the source."""
-        name = scene.GenerateUniqueName("Synthetic phantom" if cine.synthetic else "Cine")
+        digest = hashlib.sha256(np.ascontiguousarray(cine.pixels).data)
+        digest.update((cine.geometry.affine.round(2) + 0).tobytes())
+        # Slicer names files after nodes: without the tag, two patients saved in one folder would share theirs.
+        name = scene.GenerateUniqueName(f"{'Synthetic phantom' if cine.synthetic else 'Cine'} {digest.hexdigest()[:6]}")
         node = scene.CreateNodeByClass("vtkMRMLScriptedModuleNode")
         node.UnRegister(None)
         node.SetName(name)
@@ -62,8 +65,6 @@ class Study:
         parts = (*add_sequences(scene, cine, name), *add_metrics_nodes(scene, name, len(cine.pixels)))
         for role, part in zip(_ROLES, parts, strict=True):
             node.SetNodeReferenceID(role, part.GetID())
-        digest = hashlib.sha256(np.ascontiguousarray(cine.pixels).data)
-        digest.update((cine.geometry.affine.round(2) + 0).tobytes())
         empty = labels_digest(np.zeros(cine.pixels.shape[1:], np.uint8))
         state = {
             "format_version": FORMAT_VERSION,

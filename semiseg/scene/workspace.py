@@ -1,21 +1,20 @@
 """All the studies of a scene, each with its editor and its recovery file."""
 
-import uuid
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 import slicer
 from vtkmodules.vtkCommonCore import vtkCommand
 
-from semiseg.cardiac.measure import Reading
 from semiseg.errors import SemiSegError, explain
 from semiseg.imaging.cine import Cine
 from semiseg.scene.editor import Editor
 from semiseg.scene.images import Node
+from semiseg.scene.import_guard import ImportGuard
 from semiseg.scene.metrics_nodes import show_problem
 from semiseg.scene.observers import Observers
-from semiseg.scene.recovery import read_recovery, recovery_files, write_recovery
+from semiseg.scene.recovery import recovery_files
+from semiseg.scene.safeguard import Safeguard
 from semiseg.scene.study import Study, study_nodes
 
 _SEGMENT_EVENTS = (
@@ -27,14 +26,6 @@ _SEGMENT_EVENTS = (
 )
 
 
-@dataclass
-class _Entry:
-    editor: Editor
-    recovery: Path
-    first_reading: Reading
-    written_changes: int = 0
-
-
 class Workspace:
     """`wake` is called on any event that may matter, also in the middle of a stroke. It should arrange for
     `update` to be called once control is back in the event loop."""
@@ -43,8 +34,8 @@ class Workspace:
         self.scene, self.recovery_folder, self._wake = scene, recovery_folder, wake
         self.problems: dict[Node, str] = {}  # the studies that cannot be measured, by their node
         self.borders = True  # off while another module edits, whose own undo would be taken for erasing
-        self._entries: dict[Node, _Entry] = {}
-        self._observers = Observers()
+        self._entries: dict[Node, Safeguard] = {}
+        self._observers, self._guard = Observers(), ImportGuard(scene)
         self._observe(scene, [scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndBatchProcessEvent])
         self._observers.add(scene, [scene.StartCloseEvent], self.release)
 
@@ -61,10 +52,12 @@ class Workspace:
     def add(self, cine: Cine) -> Editor:
         return self._enter(Study.create(self.scene, cine)).editor
 
-    def _enter(self, study: Study) -> _Entry:
-        recovery = self.recovery_folder / f"{study.cine_digest}-{uuid.uuid4().hex[:8]}.npz"
-        self._entries[study.node] = _Entry(Editor(study), recovery, study.reading)
-        return self._entries[study.node]
+    def _enter(self, study: Study) -> Safeguard:
+        entry = self._entries[study.node] = Safeguard(Editor(study), self.recovery_folder)
+        for path in self.recoverable(entry.editor):
+            if entry.already_has(path):  # it was saved after all
+                path.unlink(missing_ok=True)
+        return entry
 
     def update(self) -> None:
         """Find new and removed studies, and settle each one's edits."""
@@ -72,51 +65,51 @@ class Workspace:
             return
         nodes = study_nodes(self.scene)
         self._entries = {node: entry for node, entry in self._entries.items() if node in nodes}
-        self.problems = {}
+        before, self.problems = self.problems, {}
         self._observers.remove(lambda subject: subject is not self.scene and not subject.GetScene())
         for node in nodes:
             try:
                 editor = (self._entries.get(node) or self._enter(Study(node))).editor
-                study = editor.study
-                if study.volume is None or study.segmentation is None:
-                    study.part("browser").Modified()  # makes a deleted proxy anew
-                    study.style_proxies()
-                for subject in (node, study.part("browser"), study.part("segments")):
-                    self._observe(subject, [vtkCommand.ModifiedEvent])
-                self._observe(study.segmentation, [getattr(slicer.vtkSegmentation, name) for name in _SEGMENT_EVENTS])
-                editor.settle(borders=self.borders)
-            except SemiSegError as error:
+                self._follow(editor)
+                if node in before:
+                    editor.study.refresh()
+            except Exception as error:  # one broken study must not leave the others' numbers stale
                 self.problems[node] = explain(error)
-                self._entries.pop(node, None)
                 show_problem(node.GetNodeReference("table"), node.GetNodeReference("curves"), self.problems[node])
 
+    def _follow(self, editor: Editor) -> None:
+        study = editor.study
+        browser, segments = study.part("browser"), study.part("segments")
+        for subject in (study.node, browser, segments):
+            self._observe(subject, [vtkCommand.ModifiedEvent])
+        if not all(browser.IsSynchronizedSequenceNode(study.part(role), True) for role in ("images", "segments")):
+            raise SemiSegError(f"a sequence was taken out of {browser.GetName()}; put it back in the Sequences module")
+        if not (browser.GetSaveChanges(segments) and browser.GetPlayback(segments)):
+            # Turned off in the Sequences module, which drops edits and has by now overwritten a frame.
+            browser.SetPlayback(segments, True)
+            browser.SetSaveChanges(segments, True)
+            editor.revert()
+        if study.volume is None or study.segmentation is None:
+            browser.Modified()  # makes a deleted proxy anew
+            study.style_proxies()
+        self._observe(study.segmentation, [getattr(slicer.vtkSegmentation, name) for name in _SEGMENT_EVENTS])
+        editor.settle(borders=self.borders)
+
     def protect(self) -> None:
-        """Bring the recovery files up to date. A model's untouched result needs none."""
+        """Bring the recovery files up to date."""
         for entry in self._entries.values():
-            editor = entry.editor
-            if editor.changes != entry.written_changes:
-                if editor.metrics["edited"] or editor.can_undo or editor.study.reading != entry.first_reading:
-                    write_recovery(entry.recovery, editor.state, editor.study.reading)
-                else:
-                    entry.recovery.unlink(missing_ok=True)
-                entry.written_changes = editor.changes
+            entry.protect()
 
     def release(self) -> None:
         """The scene is closing. The recovery files of what was saved go; the others stay, to be offered back."""
         try:
             self.protect()
-            for entry in self._entries.values():
-                segments = entry.editor.study.node.GetNodeReference("segments")
-                # Slicer sends no event for a save, and marks every node as modified again after writing an .mrb.
-                storage = segments and segments.GetStorageNode()
-                if storage and storage.GetStoredTime() > entry.editor.changed_at:
-                    entry.recovery.unlink(missing_ok=True)
         finally:
             self._entries = {}
 
     def recoverable(self, editor: Editor | None = None) -> list[Path]:
         """The files that no open study is writing: all of them, or those of one study's cine. The newest first."""
-        own = [entry.recovery for entry in self._entries.values()]
+        own = [entry.path for entry in self._entries.values()]
         digest = editor.study.cine_digest if editor else ""
         return [path for path in recovery_files(self.recovery_folder, digest) if path not in own]
 
@@ -124,9 +117,4 @@ class Workspace:
         """Put a file's edits into a study, as a step that can be undone."""
         if path not in self.recoverable(editor):
             raise SemiSegError("those edits belong to another cine")
-        state, reading = read_recovery(path)
-        with editor.step():
-            editor.put(state)
-            editor.study.reading = reading
-        self.protect()
-        path.unlink()
+        self._entries[editor.study.node].take_over(path)

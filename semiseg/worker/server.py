@@ -66,8 +66,7 @@ class _Tasks:
         return {"device": model.device.description, "cuda_build": torch.version.cuda is not None}
 
     def segment(self, request: Message) -> Message:
-        from semiseg.cardiac.result import assess
-        from semiseg.cardiac.segment import segment
+        from semiseg.cardiac.segment import segment_and_measure
 
         model, cine = self._model(request), unpack_cine(request)
 
@@ -75,7 +74,7 @@ class _Tasks:
             self._channel.send(kind="progress", done=done, total=total, device=model.device.description)
 
         progress(0, len(cine.pixels))
-        result = assess(cine, segment(cine, model, progress).pixels, model.identity)
+        result = segment_and_measure(cine, model, progress)
         return {"labels": result.labels.pixels, "model": model.identity}
 
     def command(self, request: Message) -> Message:

@@ -1,5 +1,6 @@
 """Scoring a model as users run it: whole volumes, on their own grid, with the labels unseen."""
 
+import logging
 import math
 from pathlib import Path
 from typing import Any
@@ -30,9 +31,14 @@ def evaluate_cardiac(dataset: Path, model: CardiacModel, *, split: str = "valida
     if not patients:
         raise SemiSegError(f"the split {split!r} of {dataset} has no labelled patient")
     keys = next(iter(patients.values()))
+    if incomplete := [name for name, scores in patients.items() if not all(map(math.isfinite, scores.values()))]:
+        logging.getLogger("semiseg").warning(
+            "These patients lack a value, and its mean leaves them out: %s", ", ".join(incomplete)
+        )
     return {
         "model": model.identity,
         "split": split,
+        "patients_lacking_a_value": incomplete,
         "summary": {key: statistics([scores[key] for scores in patients.values()]) for key in keys},
         "patients": {
             name: {key: round(value, 4) if math.isfinite(value) else None for key, value in scores.items()}

@@ -19,7 +19,7 @@ from semiseg.networks.sas_unetpp import SASUNetPlusPlus
 from semiseg_training.cardiac.cache import Cache, write_cache
 from semiseg_training.cardiac.method import CardiacMethod, CardiacRecipe
 from semiseg_training.recipe import from_table, read_recipe
-from semiseg_training.trainer import LOG_FILE, Trainer
+from semiseg_training.trainer import CHECKPOINT_FILE, LOG_FILE, Trainer
 
 WORK_FOLDER = "unfinished"
 _ENOUGH_VALIDATION_PATIENTS = 5
@@ -48,7 +48,13 @@ def train_cardiac(
     parent = None if from_scratch else start_from or (BUNDLED_CARDIAC if settings.run.fine_tune else None)
     parent_card = read_card(parent, task="cardiac") if parent else None
     if parent_card:
-        tables |= {"network": parent_card.architecture, "preprocessing": parent_card.preprocessing}
+        inherited = {"network": parent_card.architecture, "preprocessing": parent_card.preprocessing}
+        usual = read_recipe("default", task="cardiac")
+        for table, values in inherited.items():
+            for key, value in tables[table].items():
+                if value not in (values.get(key), usual[table].get(key)):
+                    raise SemiSegError(f"the recipe's {key} is not that of the model to fine-tune; add --from-scratch")
+        tables |= inherited
         settings = from_table(CardiacRecipe, tables)
         rate = settings.optimiser.rate * settings.run.fine_tune_rate_factor
         settings = replace(settings, optimiser=replace(settings.optimiser, rate=rate))
@@ -59,22 +65,22 @@ def train_cardiac(
     work = output / WORK_FOLDER
     sources = [str(path.resolve()) for path in (dataset, cavity_slices) if path]
     _claim(work, {"recipe": tables, "start": origin, "labelled split": labelled, "dataset": sources})
-    if not (work / "cache").exists():
-        # Imported here so that a prepared run needs no imaging library.
-        from semiseg_training.cardiac.sources import cavity_cases, patient_cases
-
-        try:
-            extra = cavity_cases(cavity_slices) if cavity_slices else ()
-            write_cache(work / "cache", chain(patient_cases(dataset, labelled), extra))
-        except SemiSegError:
-            shutil.rmtree(work)
-            raise
-
     torch.manual_seed(settings.run.seed)
     network = SASUNetPlusPlus(settings.network)
-    if parent:
-        load_weights(network, parent)
-    method = CardiacMethod(network, settings, Cache(work / "cache"), chosen)
+    try:
+        if not (work / "cache").exists():
+            # Imported here so that a prepared run needs no imaging library.
+            from semiseg_training.cardiac.sources import cavity_cases, patient_cases
+
+            extra = cavity_cases(cavity_slices) if cavity_slices else ()
+            write_cache(work / "cache", chain(patient_cases(dataset, labelled), extra))
+        if parent:
+            load_weights(network, parent)
+        method = CardiacMethod(network, settings, Cache(work / "cache"), chosen)
+    except SemiSegError:
+        if not (work / CHECKPOINT_FILE).exists():  # or the corrected dataset would meet the faulty one's arrays
+            shutil.rmtree(work)
+        raise
     if len(method.validation) < _ENOUGH_VALIDATION_PATIENTS:
         _log.warning("%d validation patients are too few to tell how good the model is.", len(method.validation))
     trainer = Trainer(method, settings.run, settings.optimiser, chosen, work)
@@ -92,6 +98,7 @@ def train_cardiac(
         licence="The terms of its training data"
         + (f", and its parent's: {parent_card.licence}" if parent_card else ""),
         training={
+            "data": [Path(source).name for source in sources],
             "started_from": origin,
             "labelled_slices": len({(entry.number, *place) for entry, *place in method.labelled}),
             "unlabelled_slices": len({(entry.number, *place) for entry, *place in method.unlabelled}),
