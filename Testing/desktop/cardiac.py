@@ -331,7 +331,7 @@ def test_whatever_else_is_loaded_the_screen_shows_one_patient(app):
     assert app.editor.metrics == other and background() is app.editor.study.volume
     assert table_text(1, 1) == f"{other['lv_edv_ml']:.1f}" and not first.study.segmentation.GetDisplayVisibility()
     np.testing.assert_array_equal(first.study.labels().pixels, phantom.labels.pixels)
-    assert not any((app.folder / "recovery").iterdir())  # all was saved
+    assert not app.logic.workspace.recoverable()  # all was saved
 
     assert slicer.util.saveNode(first.study.volume, str(app.folder / "scan.nrrd"))
     volume = slicer.util.loadVolume(str(app.folder / "scan.nrrd"))

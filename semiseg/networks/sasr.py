@@ -35,8 +35,8 @@ class SASR(nn.Module):
 
     def weights(self, views: list[Tensor]) -> Tensor:
         """a, as (batch, K, channel): a softmax over K."""
-        # Pooling is linear, so pooling each view spares a full-size sum.
-        pooled = sum(nn.functional.adaptive_avg_pool2d(view, 1).flatten(1) for view in views)
+        # Pooling is linear, so pooling each view spares a full-size sum. The permutation keeps gradients channels-last.
+        pooled = sum(view.permute(0, 2, 3, 1).mean((1, 2)) for view in views)
         logits: Tensor = self.mlp(pooled)
         return logits.reshape(len(logits), len(views), -1).softmax(1)
 
