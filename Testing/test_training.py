@@ -18,7 +18,7 @@ from semiseg_training.cardiac.augment import Augmentation, crop_image, crop_labe
 from semiseg_training.cardiac.cache import Cache, write_cache
 from semiseg_training.cardiac.method import CardiacMethod, CardiacRecipe
 from semiseg_training.cardiac.sources import cavity_cases, patient_cases
-from semiseg_training.cardiac.train import train_cardiac
+from semiseg_training.train import train
 from semiseg_training.recipe import from_table, read_recipe
 
 TINY = """
@@ -64,7 +64,7 @@ def method_of(dataset, folder, base):
 def test_training_learns_and_leaves_a_model_with_curves_and_no_images(dataset, tmp_path, command):
     out = tmp_path / "model"
     status, _, errors = command("train", dataset, "--output", out, "--recipe", tiny(tmp_path, 300), "--from-scratch")
-    assert status == 0 and "1 validation patients are too few" in errors[0]
+    assert status == 0 and "1 validation cases are too few" in errors[0]
     assert sorted(path.name for path in out.iterdir()) == ["curves.png", "log.csv", "model.json", "weights.safetensors"]
     with (out / "log.csv").open() as file:
         best = max(float(row["validation_dice"] or 0) for row in csv.DictReader(file))
@@ -84,14 +84,14 @@ def test_a_killed_run_resumes_to_the_very_same_weights(dataset, tmp_path):
             time.sleep(0.01)
         process.kill()
     with pytest.raises(SemiSegError, match="unfinished run with another labelled split"):
-        train_cardiac(dataset, tmp_path / "killed", labelled="few", **options)
+        train(dataset, tmp_path / "killed", labelled="few", **options)
     for name in ("killed", "unbroken"):
-        train_cardiac(dataset, tmp_path / name, **options)
+        train(dataset, tmp_path / name, **options)
     assert len({(tmp_path / name / "weights.safetensors").read_bytes() for name in ("killed", "unbroken")}) == 1
 
 
 def test_by_default_the_bundled_model_is_fine_tuned_within_the_time_given(dataset, tmp_path, model):
-    card = train_cardiac(dataset, tmp_path, minutes=0.02)
+    card = train(dataset, tmp_path, minutes=0.02)
     assert card.training["started_from"] == model.identity
     assert card.training["steps"] < 1000 and card.scores["validation"]["dice"] > 0.8
     assert load_cardiac_model(tmp_path).identity != model.identity
@@ -170,19 +170,19 @@ def test_cavity_slices_come_only_from_training_patients(tmp_path, small):
 def test_a_bad_recipe_is_refused_by_name(dataset, tmp_path, text, cause):
     (tmp_path / "r.toml").write_text(text)
     with pytest.raises(SemiSegError, match=cause):
-        train_cardiac(dataset, tmp_path / "out", recipe=str(tmp_path / "r.toml"))
+        train(dataset, tmp_path / "out", recipe=str(tmp_path / "r.toml"))
     assert not (tmp_path / "out").exists()
 
 
 def test_a_patient_on_two_sides_is_refused(tmp_path):
     (tmp_path / "splits.json").write_text('{"train": ["a"], "test": ["a"]}')
     with pytest.raises(SemiSegError, match="a is listed twice"):
-        train_cardiac(tmp_path, tmp_path / "out")
+        train(tmp_path, tmp_path / "out")
 
 
 def test_a_refused_dataset_leaves_no_images_behind(tmp_path, small):
     as_acdc(tmp_path / "data" / "a", small, labels=False)
     (tmp_path / "data" / "splits.json").write_text('{"train": ["a"]}')
     with pytest.raises(SemiSegError, match="no training patient has labels"):
-        train_cardiac(tmp_path / "data", tmp_path / "out")
+        train(tmp_path / "data", tmp_path / "out")
     assert not any((tmp_path / "out").iterdir())

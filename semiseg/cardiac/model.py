@@ -10,7 +10,7 @@ from torch import Tensor
 from semiseg.cardiac.labels import LABEL_VALUES
 from semiseg.device import Device, choose_device
 from semiseg.errors import SemiSegError, first_line
-from semiseg.models.card import BUNDLED_CARDIAC, CARD_FILE, identity, read_card
+from semiseg.models.card import CARD_FILE, identity, model_folder, read_card
 from semiseg.models.weights import load_weights
 from semiseg.networks.blocks import fold_batch_norm
 from semiseg.networks.sas_unetpp import Architecture, SASUNetPlusPlus
@@ -44,7 +44,7 @@ class CardiacModel:
 
 def load_cardiac_model(path: str | Path | None = None, *, device: str = "auto") -> CardiacModel:
     """Load a model folder, by default the bundled one."""
-    folder = Path(path) if path else BUNDLED_CARDIAC
+    folder = model_folder(path, task="cardiac")
     card = read_card(folder, task="cardiac")
     if card.labels != LABEL_VALUES:
         raise SemiSegError(f"{folder} has the labels {card.labels}, not {LABEL_VALUES}")

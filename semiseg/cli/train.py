@@ -2,12 +2,12 @@
 
 from argparse import Namespace
 
-from semiseg_training.cardiac.train import train_cardiac
 from semiseg_training.curves import plot_log
+from semiseg_training.train import train
 
 
 def run(options: Namespace) -> int:
-    card = train_cardiac(
+    card = train(
         options.dataset,
         options.output,
         recipe=options.recipe,

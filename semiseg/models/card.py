@@ -11,7 +11,7 @@ from semiseg.files import read_json, write_json
 FORMAT_VERSION = 1
 CARD_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
-BUNDLED_CARDIAC = Path(__file__).parent / "cardiac"
+BUNDLED = {"cardiac": ("cardiac",), "lesion": ("skin", "polyp")}  # for each task; the first is its default
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +24,12 @@ class ModelCard:
     licence: str
     training: dict[str, Any] = field(default_factory=dict)
     scores: dict[str, Any] = field(default_factory=dict)
+
+
+def model_folder(model: str | Path | None, *, task: str) -> Path:
+    """A bundled model's name, a folder, or nothing for the task's default."""
+    name = str(model or BUNDLED[task][0])
+    return Path(__file__).parent / name if name in BUNDLED[task] else Path(name)
 
 
 def write_card(folder: Path, card: ModelCard) -> None:

@@ -5,7 +5,15 @@ import math
 import torch
 from torch import Tensor
 
+Terms = dict[str, tuple[float, Tensor]]  # each named loss with its weight
+
 _SMOOTH = 1e-5
+
+
+def weighted_total(terms: Terms) -> dict[str, Tensor]:
+    """What the trainer takes: the total as "loss", and each term unweighted, for the log."""
+    total = torch.stack([weight * loss for weight, loss in terms.values()]).sum()
+    return {"loss": total} | {name: loss for name, (_, loss) in terms.items()}
 
 
 def cross_entropy(logits: Tensor, target: Tensor) -> Tensor:

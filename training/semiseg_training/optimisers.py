@@ -1,6 +1,6 @@
 """The optimisers and learning-rate schedule that a recipe can name."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +19,10 @@ class Optimisation:
     warmup_share: float = 0.0
     hold_share: float = 0.0  # the rate starts to decay here
     decay_power: float = 1.0
+    drop_share: float = 1.0  # from here on the rate is multiplied by drop_factor
+    drop_factor: float = 1.0
+    encoder_factor: float = 1.0  # on the rate of a network's encoder
+    frozen: Sequence[str] = ()  # weights whose names start like this do not train
 
     def __post_init__(self) -> None:
         if self.name not in ("sgd", "adamw", "muon"):
@@ -29,21 +33,29 @@ class Optimisation:
     def rate_at(self, progress: float) -> float:
         """Linear warm-up, a hold, then polynomial decay to zero."""
         warmup = min(1.0, 0.02 + progress / self.warmup_share) if self.warmup_share else 1.0
-        return float(self.rate * warmup * min(1.0, (1 - progress) / (1 - self.hold_share)) ** self.decay_power)
+        decay = min(1.0, (1 - progress) / (1 - self.hold_share)) ** self.decay_power
+        return float(self.rate * warmup * decay * (self.drop_factor if progress >= self.drop_share else 1))
 
     def build(self, network: nn.Module) -> list[torch.optim.Optimizer]:
-        weights = list(network.parameters())
+        """Each group of weights has a "factor" for its rate."""
+        groups: dict[tuple[bool, float, float], list[Tensor]] = {}
+        for name, weight in network.named_parameters():
+            if weight.requires_grad_(not name.startswith(tuple(self.frozen))).requires_grad:
+                # Depthwise and first-layer filters are not the matrices between features that Muon is made for.
+                muon = self.name == "muon" and weight.ndim == 4 and weight.shape[1] > 3
+                decay = self.weight_decay if weight.ndim > 1 or self.name == "sgd" else 0.0
+                factor = self.encoder_factor if name.startswith("encoder.") else 1.0
+                groups.setdefault((muon, decay, factor), []).append(weight)
+        plain, matrices = (
+            [{"params": w, "weight_decay": d, "factor": f} for (m, d, f), w in groups.items() if m == muon]
+            for muon in (False, True)
+        )
+        if not plain:
+            raise SemiSegError(f"[optimiser] freezes too much to train: {self.frozen}")
         if self.name == "sgd":
-            return [torch.optim.SGD(weights, self.rate, self.momentum, weight_decay=self.weight_decay)]
-        # Depthwise and first-layer filters are not the matrices between features that Muon is made for.
-        matrices = [w for w in weights if self.name == "muon" and w.ndim == 4 and w.shape[1] > 3]
-        rest = [w for w in weights if not any(w is matrix for matrix in matrices)]
-        groups = [
-            {"params": [w for w in rest if w.ndim > 1], "weight_decay": self.weight_decay},
-            {"params": [w for w in rest if w.ndim <= 1], "weight_decay": 0.0},
-        ]
-        adamw = torch.optim.AdamW(groups, self.rate, betas=(self.momentum, 0.99))
-        return [adamw, Muon(matrices, self.rate, self.momentum, self.weight_decay)] if matrices else [adamw]
+            return [torch.optim.SGD(plain, self.rate, self.momentum)]
+        adamw = torch.optim.AdamW(plain, self.rate, betas=(self.momentum, 0.99), fused=True)
+        return [adamw, Muon(matrices, self.rate, self.momentum)] if matrices else [adamw]
 
 
 class Muon(torch.optim.Optimizer):
@@ -52,8 +64,8 @@ class Muon(torch.optim.Optimizer):
     torch's own Muon takes no convolution kernels and iterates in bfloat16, which many CPUs only emulate.
     """
 
-    def __init__(self, weights: Iterable[Tensor], rate: float, momentum: float, weight_decay: float) -> None:
-        super().__init__(weights, {"lr": rate, "momentum": momentum, "weight_decay": weight_decay})
+    def __init__(self, groups: Iterable[dict[str, Any]], rate: float, momentum: float) -> None:
+        super().__init__(groups, {"lr": rate, "momentum": momentum})
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:

@@ -19,8 +19,11 @@ class Run:
     seed: int = 0
     mixed_precision: bool = True
     average_share: float = 0.0  # the moving average of the weights spans this share of the steps so far
-    fine_tune: bool = False  # start from the bundled model
+    model: str = ""  # the bundled model whose job it is for; empty for the task's default
+    fine_tune: bool = False  # start from that model
     fine_tune_rate_factor: float = 1.0
+    pretrained: bool = True  # unless it fine-tunes, an encoder from a library starts from its published weights
+    eight_bit: bool = False  # store large weights in a quarter of the space
 
     def __post_init__(self) -> None:
         if min(self.steps, self.validate_every) < 1 or self.seed < 0 or not 0 <= self.average_share <= 1:

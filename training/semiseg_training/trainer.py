@@ -3,6 +3,7 @@
 import copy
 import csv
 import time
+from collections.abc import Sequence, Sized
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -27,6 +28,16 @@ _LOG_EVERY = 25
 class Method(Protocol):
     @property
     def network(self) -> nn.Module: ...
+
+    @property
+    def helpers(self) -> Sequence[Any]:
+        """Whatever else it trains, and a checkpoint must hold: each has a `state_dict`."""
+
+    @property
+    def validation(self) -> Sized: ...
+
+    def describe(self) -> dict[str, int]:
+        """How much data it trains on, for the model's card."""
 
     def losses(self, random: np.random.Generator, progress: float) -> dict[str, Tensor]:
         """Draw a batch with `random` and return its named losses. The one called "loss" is minimised."""
@@ -96,14 +107,14 @@ class Trainer:
         self.scaler.scale(losses["loss"]).backward()  # type: ignore[no-untyped-call]
         for optimiser in self.optimisers:
             for group in optimiser.param_groups:
-                group["lr"] = rate
+                group["lr"] = rate * group["factor"]
             self.scaler.step(optimiser)
         self.scaler.update()
         weight = 1 / max(1.0, self.run.average_share * self.history.step)
         for mean, now in zip(
             self.average.state_dict().values(), self.method.network.state_dict().values(), strict=True
         ):
-            mean.copy_(mean.lerp(now, weight) if mean.is_floating_point() else now)
+            mean.lerp_(now, weight) if mean.is_floating_point() else mean.copy_(now)
         return {name: loss.item() for name, loss in losses.items()}
 
     def _validate(self) -> dict[str, float]:
@@ -116,7 +127,8 @@ class Trainer:
     def _log(self, rate: float, scores: dict[str, float]) -> None:
         history = self.history
         means = {
-            name: sum(step[name] for step in history.pending) / len(history.pending) for name in history.pending[0]
+            name: float(np.mean([step[name] for step in history.pending if name in step]))
+            for name in history.pending[-1]
         }
         validation = {f"validation_{name}": value for name, value in scores.items()}
         history.rows.append({"step": history.step, "seconds": history.seconds, "rate": rate} | means | validation)
@@ -127,7 +139,7 @@ class Trainer:
             writer.writerows({name: f"{value:.6g}" for name, value in row.items()} for row in history.rows)
 
     def _parts(self) -> list[Any]:
-        return [self.method.network, self.average, self.best, self.scaler, *self.optimisers]
+        return [self.method.network, self.average, self.best, self.scaler, *self.optimisers, *self.method.helpers]
 
     def _save(self) -> None:
         state = {"history": asdict(self.history), "parts": [part.state_dict() for part in self._parts()]}

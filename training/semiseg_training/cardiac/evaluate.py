@@ -15,7 +15,7 @@ from semiseg.cardiac.segment import segment
 from semiseg.errors import SemiSegError, about
 from semiseg.imaging.cine import Cine
 from semiseg.imaging.geometry import Array
-from semiseg_training.cardiac.sources import patients_of, read_patient
+from semiseg_training.cardiac.sources import patient_splits, read_patient
 from semiseg_training.scores import dice, hd95, pixel_scores, statistics
 
 CLINICAL_KEYS = (*(f"{side}_{key}" for side in ("lv", "rv") for key in ("ef_percent", "edv_ml", "esv_ml")), "lv_mass_g")
@@ -23,7 +23,7 @@ CLINICAL_KEYS = (*(f"{side}_{key}" for side in ("lv", "rv") for key in ("ef_perc
 
 def evaluate_cardiac(dataset: Path, model: CardiacModel, *, split: str = "validation") -> dict[str, Any]:
     patients = {}
-    for name in tqdm(patients_of(dataset, split), unit="patient", disable=None):
+    for name in tqdm(patient_splits(dataset)[split], unit="patient", disable=None):
         images, reference = read_patient(dataset / name)
         if reference is not None and reference.pixels.any():
             with about(dataset / name):

@@ -16,7 +16,7 @@ from semiseg.imaging.geometry import Array
 from semiseg.networks.sas_unetpp import Architecture, SASUNetPlusPlus
 from semiseg_training.cardiac.augment import Augmentation, change_appearance, crop_image, crop_labels, random_grid
 from semiseg_training.cardiac.cache import Cache, Entry
-from semiseg_training.losses import cross_entropy, dice_loss, one_class_loss, ramp, scr_loss
+from semiseg_training.losses import cross_entropy, dice_loss, one_class_loss, ramp, scr_loss, weighted_total
 from semiseg_training.optimisers import Optimisation
 from semiseg_training.recipe import Run
 from semiseg_training.scores import dice
@@ -63,6 +63,8 @@ class CardiacRecipe:
 
 
 class CardiacMethod:
+    helpers = ()
+
     def __init__(self, network: SASUNetPlusPlus, recipe: CardiacRecipe, cache: Cache, device: Device) -> None:
         self.network, self.recipe, self.cache, self.device = network, recipe, cache, device
         self.labelled: list[Slice] = []
@@ -76,6 +78,10 @@ class CardiacMethod:
         if not self.labelled:
             raise SemiSegError("no training patient has labels")
         self.validation = [entry for entry in cache.entries if entry.side == "validation" and entry.labelled_frames]
+
+    def describe(self) -> dict[str, int]:
+        streams = {"labelled_slices": self.labelled, "unlabelled_slices": self.unlabelled}
+        return {name: len({(entry.number, *place) for entry, *place in stream}) for name, stream in streams.items()}
 
     def _slices(self, entry: Entry) -> list[int]:
         distance = self.recipe.batch.slice_distance_mm or entry.spacing_mm[0]
@@ -144,8 +150,7 @@ class CardiacMethod:
             both = [one_class_loss(view, target[labelled:], LV.value) for view in (first_unlabelled, second_unlabelled)]
             marked = torch.tensor(cavities[labelled:], device=device)
             terms["cavity"] = objective.cavity, (torch.stack(both) * marked).mean()
-        total = torch.stack([weight * loss for weight, loss in terms.values()]).sum()
-        return {"loss": total} | {name: loss for name, (_, loss) in terms.items()}
+        return weighted_total(terms)
 
     def validate(self, network: SASUNetPlusPlus) -> dict[str, float]:
         """Dice by patient, on the native grid, through the inference that users get."""

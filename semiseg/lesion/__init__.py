@@ -1,0 +1,1 @@
+"""Segmenting and measuring lesions in photographs."""

@@ -1,0 +1,1 @@
+"""SAUF-Net's data, losses and scores."""
