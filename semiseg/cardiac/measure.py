@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
+from semiseg import notice
 from semiseg.cardiac.curves import Curves, in_frames, volume_curves
 from semiseg.cardiac.frame import FrameSummary, summarise_frame
 from semiseg.cardiac.labels import LV, MYOCARDIUM, RV, STRUCTURES, Structure
@@ -18,7 +19,7 @@ from semiseg.imaging.geometry import Array, Geometry
 Metrics = dict[str, Any]
 
 MYOCARDIUM_G_PER_ML = 1.05
-NOTICE = "For research only; not a medical device. Papillary muscles count as cavity."
+NOTICE = f"{notice.NOTICE} Papillary muscles count as cavity."
 _HEARTBEAT_MS = (200.0, 3000.0)
 _BEATS_COVERED = (0.65, 1.35)  # a prospectively gated cine leaves out the end of the beat
 _FRAMES_FOR_RATES = 10
@@ -36,15 +37,24 @@ class Reading:
     model: str | None = None
     edited: bool = False  # since the model drew the labels
     synthetic: bool = False
+    notes: tuple[tuple[str, str], ...] = ()  # code and sentence of what reading the images found
 
     @classmethod
     def of(cls, cine: Cine, **others: Any) -> "Reading":
-        return cls(frame_times_ms=cine.frame_times_ms, subject=cine.subject, synthetic=cine.synthetic, **others)
+        return cls(
+            frame_times_ms=cine.frame_times_ms,
+            subject=cine.subject,
+            synthetic=cine.synthetic,
+            notes=cine.notes,
+            **others,
+        )
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Reading":
         """The inverse of `asdict`."""
-        return replace(cls(**stored), subject=Subject(**stored["subject"]), phases=Phases(**stored["phases"]))
+        reading = cls(**stored)
+        notes = tuple((code, text) for code, text in reading.notes)
+        return replace(reading, subject=Subject(**stored["subject"]), phases=Phases(**stored["phases"]), notes=notes)
 
 
 def measure(labels: Cine, reading: Reading | None = None) -> Metrics:
@@ -62,7 +72,8 @@ def measure_frames(frames: Sequence[FrameSummary], geometry: Geometry, reading: 
     rv_es = es if phases.rv_es_frame is None else phases.rv_es_frame
     subject = reading.subject
     bsa_m2 = math.sqrt((subject.height_cm or math.nan) * (subject.weight_kg or math.nan) / 3600)
-    warnings = curves.warnings + _absences(frames, {LV: (ed, es), RV: (rv_ed, rv_es), MYOCARDIUM: (ed,)})
+    warnings = [f"{code}: {text.removesuffix('.')}." for code, text in reading.notes]
+    warnings += curves.warnings + _absences(frames, {LV: (ed, es), RV: (rv_ed, rv_es), MYOCARDIUM: (ed,)})
     warnings += _phase_warnings(curves, phases)
 
     if reading.model and (missed := [index for index, frame in enumerate(frames) if not frame.areas_px[LV].any()]):

@@ -1,0 +1,3 @@
+"""What every report and panel says once."""
+
+NOTICE = "For research only; not a medical device."
