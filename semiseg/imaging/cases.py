@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,13 +22,22 @@ class Case:
     path: Path
     dicom_files: tuple[Path, ...] = ()
     study: str = ""
+    patient_id: str | None = None  # a DICOM patient's issuer and ID; no result may store it
 
     @property
     def key(self) -> str:
         """Tells this case from every other, and shows nothing of its name."""
         return hashlib.sha256(os.fsencode(self.path.resolve()) + self.study.encode()).hexdigest()[:16]
 
-    def read(self) -> Cine:
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """What the case is read from."""
+        if self.dicom_files:
+            return self.dicom_files
+        return tuple(sorted(self.path.glob("[!.]*"))) if os.path.isdir(self.path) else (self.path,)
+
+    def read(self, series: Sequence[int] = ()) -> Cine:
+        """`series` are the numbers of the DICOM series to take; without them, the short-axis cine is looked for."""
         with about(self.path):
             if self.dicom_files:
                 from semiseg.imaging.dicom import read_dicom

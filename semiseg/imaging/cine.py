@@ -13,6 +13,7 @@ from semiseg.imaging.geometry import Array, Geometry, stored_axes
 MAX_VOXELS = 1_000_000_000  # a large real study, 512 x 512 x 20 x 50, has a quarter of this
 SUBJECT_LIMITS = {"height_cm": (20.0, 280.0), "weight_kg": (0.3, 650.0), "heart_rate_bpm": (20.0, 300.0)}
 _THICK_SLICE_RATIO = 1.5
+_OBLIQUE_COSINE = 0.99  # 8 degrees from the nearest axis
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +56,8 @@ class Cine:
     frame_times_ms: tuple[float, ...] | None = None
     subject: Subject = field(default_factory=Subject)
     synthetic: bool = False  # drawn, not scanned
+    series: tuple[int, ...] = ()  # the numbers of the DICOM series that it was made from
+    notes: tuple[tuple[str, str], ...] = ()  # a warning's code and sentence, for each flaw met in reading
     nifti_header: Any = None  # of a NIfTI source, so that its labels get the very same grid in every reader
 
     def __post_init__(self) -> None:
@@ -69,13 +72,20 @@ class Cine:
             raise SemiSegError(f"{frames} frames have {len(self.frame_times_ms)} times")
 
     @classmethod
-    def from_stored(cls, voxels: Array, affine: Array, *, slice_axis: int | None = None, **known: Any) -> Self:
-        """From (frame, k, j, i) voxels and the matrix from (i, j, k, 1) to LPS, whichever axis has the slices."""
+    def from_stored(
+        cls, voxels: Array, affine: Array, *, slice_axis: int | None = None, scanner_space: bool = True, **known: Any
+    ) -> Self:
+        """From (frame, k, j, i) voxels and the matrix from (i, j, k, 1) to LPS, whichever axis has the slices.
+
+        `scanner_space` is false if the header does not even claim to be in the patient's axes.
+        """
         if slice_axis is None:
             slice_axis = _find_slice_axis(voxels.shape[:0:-1], np.linalg.norm(affine[:3, :3], axis=0))
         pixels = np.moveaxis(voxels, 3 - slice_axis, 1)
         geometry = Geometry.regular(affine[:, [*stored_axes(slice_axis), 3]], pixels.shape[1], slice_axis)
-        return cls(pixels=pixels, geometry=geometry, **known)
+        # No heart's long axis lies along the scanner's: such a header has lost its directions, as ACDC's has.
+        oblique = bool(np.abs(geometry.normal).max() < _OBLIQUE_COSINE)
+        return cls(pixels=pixels, geometry=replace(geometry, oriented=scanner_space and oblique), **known)
 
     @property
     def stored_voxels(self) -> Array:

@@ -42,7 +42,7 @@ def read_dicom(files: Sequence[Path]) -> Cine:
     known = {name: [value for image in images if (value := image.subject[name])] for name in SUBJECT_LIMITS}
     return Cine(
         pixels=np.array([[image.pixels for image in phase] for phase in phases]),
-        geometry=Geometry(affine=affine, slice_origins_mm=origins),
+        geometry=Geometry(affine=affine, slice_origins_mm=origins, oriented=True),
         frame_times_ms=times,
         subject=Subject.from_source(**{name: median(values) for name, values in known.items() if values}),
     )

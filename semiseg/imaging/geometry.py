@@ -41,6 +41,7 @@ class Geometry:
     affine: Array
     slice_origins_mm: Array
     slice_axis: int = 2  # which of the file's axes (i, j, k) runs through the slices
+    oriented: bool = False  # whether the axes are known to be the patient's, so that walls can be named
 
     def __post_init__(self) -> None:
         finite = np.isfinite(self.affine).all() and np.isfinite(self.slice_origins_mm).all()
@@ -48,9 +49,9 @@ class Geometry:
             raise SemiSegError(f"the header's spacing or directions are unusable: {self.affine[:3, :3].T.tolist()}")
 
     @classmethod
-    def regular(cls, affine: Array, slices: int, slice_axis: int = 2) -> Self:
+    def regular(cls, affine: Array, slices: int, slice_axis: int = 2, *, oriented: bool = False) -> Self:
         origins = affine[:3, 3] + np.arange(slices)[:, None] * affine[:3, 2]
-        return cls(affine=affine, slice_origins_mm=origins, slice_axis=slice_axis)
+        return cls(affine=affine, slice_origins_mm=origins, slice_axis=slice_axis, oriented=oriented)
 
     def as_dict(self) -> dict[str, Any]:
         return {name: np.asarray(value).tolist() for name, value in asdict(self).items()}
@@ -61,6 +62,7 @@ class Geometry:
             affine=np.array(stored["affine"], float),
             slice_origins_mm=np.array(stored["slice_origins_mm"], float),
             slice_axis=stored["slice_axis"],
+            oriented=bool(stored["oriented"]),
         )
 
     @cached_property
@@ -78,10 +80,14 @@ class Geometry:
         return float(np.linalg.norm(np.cross(self.affine[:3, 0], self.affine[:3, 1])))
 
     @cached_property
+    def normal(self) -> Array:
+        """The unit vector at right angles to the slices."""
+        return np.asarray(np.cross(self.affine[:3, 0], self.affine[:3, 1]) / self.pixel_area_mm2)
+
+    @cached_property
     def slice_positions_mm(self) -> Array:
         """Each slice's place along the slice normal."""
-        positions: Array = self.slice_origins_mm @ np.cross(self.affine[:3, 0], self.affine[:3, 1])
-        return positions / self.pixel_area_mm2
+        return np.asarray(self.slice_origins_mm @ self.normal)
 
     @cached_property
     def slice_gaps_mm(self) -> Array:

@@ -41,7 +41,8 @@ def _read(path: Path) -> Cine:
     affine = LPS_TO_RAS @ _affine(image.header, unset=bool(((stated[1:4] == 0) & (np.array(shape[:3]) > 1)).any()))
     affine[:3] *= millimetres_per(space_unit)
     times = times_ms(np.arange(len(voxels)) * float(image.header["pixdim"][4]), time_unit) if shape[3] > 1 else None
-    return Cine.from_stored(voxels, affine, frame_times_ms=times, nifti_header=image.header)
+    scanner = (image.header["sform_code"] or image.header["qform_code"]) in (1, 2)  # the others are atlases
+    return Cine.from_stored(voxels, affine, scanner_space=scanner, frame_times_ms=times, nifti_header=image.header)
 
 
 def _affine(header: Any, *, unset: bool) -> Array:

@@ -12,6 +12,8 @@ from semiseg.imaging.geometry import Array, complete_affine
 from semiseg.imaging.units import millimetres_per, times_ms
 
 _TO_LPS = {
+    "left-posterior-superior": (1, 1, 1),
+    "lps": (1, 1, 1),
     "right-anterior-superior": (-1, -1, 1),
     "ras": (-1, -1, 1),
     "left-anterior-superior": (1, -1, 1),
@@ -46,7 +48,8 @@ def read_nrrd(path: Path) -> Cine:
     sizes = [*(voxels.shape[axis] for axis in space), 1][:3]
     voxels = np.moveaxis(voxels, space, range(len(space))).reshape((*sizes, -1), order="F").T
     affine = complete_affine(steps[space] * to_lps, origin * to_lps)
-    return Cine.from_stored(voxels, affine, frame_times_ms=_frame_times(header, others[0]) if others else None)
+    times = _frame_times(header, others[0]) if others else None
+    return Cine.from_stored(voxels, affine, scanner_space=name in _TO_LPS, frame_times_ms=times)
 
 
 def _steps(header: Any, kinds: list[str]) -> Array:
