@@ -179,7 +179,8 @@ def test_two_bad_frames_in_a_row_and_a_bad_rv_are_noticed(phantom):
     metrics = changed(phantom.labels, lambda pixels: pixels[14:16, :4].fill(0))
     assert (metrics["es_frame"], warning_codes(metrics)) == (8, ["volume_jump"])
     metrics = changed(phantom.labels, lambda pixels: np.putmask(pixels[8, :4], pixels[8, :4] == 1, 0))
-    assert metrics["warnings"] == ["volume_jump: The RV volume is out of line with the frames around it (frame 8)."]
+    assert [(f["code"], f["frames"]) for f in metrics["findings"]] == [("volume_jump", [8])]
+    assert "The RV volume" in metrics["warnings"][0]
 
 
 def test_a_few_middle_slices_give_no_volume(phantom):

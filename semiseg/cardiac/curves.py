@@ -1,20 +1,20 @@
 """Volumes over the heartbeat, and the faults that void them."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from semiseg.cardiac.frame import MIN_WALL_SHARE, Fault, FrameSummary
+from semiseg.cardiac.faults import Fault, merged, slice_names
+from semiseg.cardiac.frame import FrameSummary
+from semiseg.cardiac.frame_checks import frame_faults
 from semiseg.cardiac.labels import LV, MYOCARDIUM, RV, STRUCTURES, Structure
+from semiseg.cardiac.stack import Stack, bridged
+from semiseg.cardiac.stack_checks import stack_faults
 from semiseg.imaging.geometry import Array, Geometry
 
-ACCEPTABLE_CODES = ("missing_slice", "structure_gap", "apex_not_covered")  # those that `accept_gaps` lifts
-_MISSING_SLICE_RATIO = 1.75  # of the usual gap
-_CLOSING_CAVITY_MM2 = 200.0  # a cavity this small may truly close in the next slice
-_OPEN_END_SHARE = 0.6  # of the LV's largest area
-_LV_LENGTH_MM = (15.0, 200.0)
+# Those that `accept_gaps` lifts.
+ACCEPTABLE_CODES = ("missing_slice", "structure_gap", "apex_not_covered", "base_not_covered")
 _FRAMES_FOR_JUMPS = 8
 
 
@@ -22,82 +22,56 @@ _FRAMES_FOR_JUMPS = 8
 class Curves:
     """In each curve, NaN stands for a frame without the structure."""
 
+    stack: Stack
     trusted_ml: dict[Structure, Array]  # NaN also where a fault voids the volume
     lv_estimate: Array  # with faults bridged and in any unit: good only for telling the phases
-    jumps: dict[Structure, Array]  # for each ventricle and frame, whether the volume is out of line
-    warnings: list[str]
+    jumps: dict[Structure, Array]  # for each structure and frame, whether the volume is out of line
+    faults: list[Fault]
 
 
 def volume_curves(frames: Sequence[FrameSummary], geometry: Geometry, *, accept_gaps: bool = False) -> Curves:
     """`accept_gaps` is a person's word that the labels may be measured although slices are missing or empty."""
-    gaps = geometry.slice_gaps_mm
-    # Each slice reaches halfway to its neighbours, and as far again where it has none.
-    depths = np.convolve(np.pad(gaps, 1, "edge"), [0.5, 0.5], "valid") if len(gaps) else np.ones(1)
-    ml_per_px = depths * geometry.pixel_area_mm2 / 1000
-    curves = {s: np.array([frame.areas_px[s] @ ml_per_px or np.nan for frame in frames]) for s in STRUCTURES}
-    estimate = np.array([_bridged(frame.areas_px[LV]) @ ml_per_px or np.nan for frame in frames])
-    jumps = {LV: _jumps(estimate), RV: _jumps(curves[RV])}
-    found: dict[tuple[str, str], list[int]] = defaultdict(list)
+    stack = Stack.of(frames, geometry)
+    volumes_ml = {s: np.array([frame.areas_px[s] for frame in frames]) * stack.ml_per_px for s in STRUCTURES}
+    curves = {structure: _curve(slices) for structure, slices in volumes_ml.items()}
+    estimate = _curve(np.array([bridged(slices) for slices in volumes_ml[LV]]))
+    jumps = {LV: _jumps(estimate), RV: _jumps(curves[RV]), MYOCARDIUM: _jumps(curves[MYOCARDIUM])}
+    faults = list(stack_faults(frames, stack))
     for index, frame in enumerate(frames):
-        faults = [*frame.faults, *_shape_faults(frame, geometry, depths, accept_gaps)]
-        for structure in (structure for structure, marks in jumps.items() if marks[index]):
-            faults.append(
-                Fault("volume_jump", f"The {structure.key.upper()} volume is out of line with the frames around it")
-            )
-        for fault in faults:
-            found[fault.code, fault.text].append(index)
-            for structure in fault.voids:
-                curves[structure][index] = np.nan
-    warnings = [f"{code}: {text}{in_frames(indices, len(frames))}." for (code, text), indices in found.items()]
-    return Curves(curves, estimate, jumps, warnings)
+        faults += (replace(fault, frames=(index,)) for fault in frame_faults(frame, stack))
+    faults += _jump_faults(volumes_ml, jumps)
+    faults = merged(replace(f, voids=()) if accept_gaps and f.code in ACCEPTABLE_CODES else f for f in faults)
+    for fault in faults:
+        for structure in fault.voids:
+            curves[structure][list(fault.frames) or slice(None)] = np.nan
+    return Curves(stack, curves, estimate, jumps, faults)
 
 
-def in_frames(indices: list[int], count: int) -> str:
-    if len(indices) == count:
-        return ""
-    return f" (frame{'s' if len(indices) > 1 else ''} {', '.join(map(str, indices))})"
+def _curve(volumes_ml: Array) -> Array:
+    return np.where(volumes_ml.any(1), volumes_ml.sum(1), np.nan)
 
 
-def _bridged(areas: Array) -> Array:
-    present = np.flatnonzero(areas)
-    return np.asarray(np.interp(np.arange(len(areas)), present, areas[present], 0, 0)) if len(present) else areas
-
-
-def _shape_faults(frame: FrameSummary, geometry: Geometry, depths_mm: Array, accept_gaps: bool) -> list[Fault]:
-    gaps, count = geometry.slice_gaps_mm, len(depths_mm)
-    if not any(areas.any() for areas in frame.areas_px.values()):
-        return []
-    if count == 1:
-        return [Fault("single_slice", "One slice gives no volume", STRUCTURES)]
-    faults = []
-    usual = np.sort(gaps)[(len(gaps) - 1) // 2]
-    for index in np.flatnonzero(gaps >= _MISSING_SLICE_RATIO * usual):
-        if touched := tuple(s for s in STRUCTURES if frame.areas_px[s][index : index + 2].any()):
-            sizes = f"gap of {gaps[index]:.1f} mm, expected {usual:.1f}"
-            text = f"A slice is missing after slice {index + 1} of {count} ({sizes})"
-            faults.append(Fault("missing_slice", text, () if accept_gaps else touched))
-    for structure, areas in frame.areas_px.items():
-        lost = (areas == 0) & (_bridged(areas) * geometry.pixel_area_mm2 > _CLOSING_CAVITY_MM2)
-        for index in np.flatnonzero(lost):
-            text = f"{structure.name} is absent from slice {index + 1} of {count} but present on both sides"
-            faults.append(Fault("structure_gap", text, () if accept_gaps else (structure,)))
-    if frame.wall_share is not None and frame.wall_share < MIN_WALL_SHARE:
-        faults.append(Fault("open_wall", "The myocardium does not surround the LV", (LV, MYOCARDIUM)))
-    if min(frame.areas_px[LV][[0, -1]]) > _OPEN_END_SHARE * frame.areas_px[LV].max():
-        text = "The LV is still wide at both ends of the stack, so the slices do not reach its apex"
-        faults.append(Fault("apex_not_covered", text, () if accept_gaps else STRUCTURES))
-    left = (frame.areas_px[LV] + frame.areas_px[MYOCARDIUM]) > 0
-    if left.sum() > 2 and not _LV_LENGTH_MM[0] <= depths_mm[left].sum() <= _LV_LENGTH_MM[1]:
-        text = f"Slices {usual:.3g} mm apart give the LV an impossible length; check the header's spacing"
-        faults.append(Fault("implausible_spacing", text, STRUCTURES))
-    elif left.sum() == 1:
-        faults.append(Fault("one_slice_labelled", "The LV is labelled in only one slice", (LV, MYOCARDIUM)))
-    return faults
+def _usual(values: Array) -> Array:
+    # A median of five also sees two bad frames in a row, and equals the curve wherever that only rises or falls.
+    return np.asarray(np.median([np.roll(values, shift, 0) for shift in range(-2, 3)], axis=0))
 
 
 def _jumps(curve: Array) -> Array:
     if np.isfinite(curve).sum() < _FRAMES_FOR_JUMPS:
         return np.zeros(len(curve), bool)
-    # A median of five also sees two bad frames in a row, and equals the curve wherever that only rises or falls.
-    usual = np.median([np.roll(curve, shift) for shift in range(-2, 3)], axis=0)
-    return np.asarray(abs(curve - usual) > max(0.1, 3 / len(curve)) * np.nanpercentile(curve, 80))
+    return np.asarray(abs(curve - _usual(curve)) > max(0.1, 3 / len(curve)) * np.nanpercentile(curve, 80))
+
+
+def _jump_faults(volumes_ml: dict[Structure, Array], jumps: dict[Structure, Array]) -> Iterator[Fault]:
+    for structure, marks in jumps.items():
+        # What moves a ventricle's border moves the wall's too, and is told once.
+        for frame in np.flatnonzero(marks & ~jumps[LV] if structure is MYOCARDIUM else marks):
+            changes = (volumes_ml[structure] - _usual(volumes_ml[structure]))[frame]
+            worst = int(np.argmax(changes * np.sign(changes.sum())))
+            code, what = (
+                ("mass_change", "LV mass")
+                if structure is MYOCARDIUM
+                else ("volume_jump", f"{structure.key.upper()} volume")
+            )
+            text = f"The {what} is out of line with the frames around it, most in {slice_names([worst], len(changes))}"
+            yield Fault(code, text, (), (worst,), (frame,))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from semiseg.cardiac.faults import Fault
 from semiseg.cardiac.labels import LV, MYOCARDIUM, STRUCTURES, Structure
 from semiseg.imaging.geometry import Array
 
@@ -11,29 +12,37 @@ from semiseg.imaging.geometry import Array
 MIN_WALL_SHARE = 0.6
 
 
-@dataclass(frozen=True)
-class Fault:
-    """Something wrong with one frame. The volumes of `voids` cannot be trusted there."""
-
-    code: str
-    text: str
-    voids: tuple[Structure, ...] = ()
-
-
 @dataclass(frozen=True, eq=False)
 class FrameSummary:
-    areas_px: dict[Structure, Array]  # for each slice
-    wall_share: float | None  # None without an LV or a myocardium
+    """The arrays have an entry for each slice."""
+
+    labels: Array  # cut to the heart
+    areas_px: dict[Structure, Array]
+    border_px: Array  # the length of the LV's border, in pixel sides
+    walled_px: Array  # how much of that the myocardium lines
+    spread_px2: Array  # the covariance of the columns and rows of the LV with its wall
     faults: tuple[Fault, ...] = ()  # those that the labels themselves cannot show
+
+    @property
+    def left_px(self) -> Array:
+        """The area of the LV with its wall."""
+        return np.asarray(self.areas_px[LV] + self.areas_px[MYOCARDIUM])
+
+    @property
+    def wall_share(self) -> float | None:
+        """None without an LV or a myocardium."""
+        walled = self.border_px.any() and self.areas_px[MYOCARDIUM].any()
+        return float(self.walled_px.sum() / self.border_px.sum()) if walled else None
 
 
 def summarise_frame(labels: Array, faults: tuple[Fault, ...] = ()) -> FrameSummary:
     """`labels` is (slice, row, column)."""
     rows, columns = bounding_box(labels, margin=1)
-    labels = labels[:, rows, columns]
-    areas = {structure: (labels == structure.value).sum((1, 2)) for structure in STRUCTURES}
-    walled = areas[LV].any() and areas[MYOCARDIUM].any()
-    return FrameSummary(areas, wall_share(labels, LV.value, MYOCARDIUM.value) if walled else None, faults)
+    # A copy, so that a summary does not keep the whole field alive.
+    labels = (labels[:, rows, columns] if labels.any() else labels[:, :1, :1]).astype(np.uint8)
+    areas = {structure: np.count_nonzero(labels == structure.value, axis=(1, 2)) for structure in STRUCTURES}
+    left = (labels == LV.value) | (labels == MYOCARDIUM.value)
+    return FrameSummary(labels, areas, *_borders(labels, LV.value, MYOCARDIUM.value), _spread(left), faults)
 
 
 def bounding_box(labels: Array, margin: int) -> tuple[slice, slice]:
@@ -50,10 +59,23 @@ def bounding_box(labels: Array, margin: int) -> tuple[slice, slice]:
 
 def wall_share(labels: Array, cavity: int, wall: int) -> float:
     """The share of the cavity's border, within the slices, along which the wall lies."""
-    border = walled = 0
-    for view in (labels, labels.swapaxes(-1, -2)):
-        for here, there in ((view[..., :-1], view[..., 1:]), (view[..., 1:], view[..., :-1])):
-            beside = there[here == cavity]
-            border += int(np.count_nonzero(beside != cavity))
-            walled += int(np.count_nonzero(beside == wall))
+    border, walled = (int(lengths.sum()) for lengths in _borders(labels, cavity, wall))
     return walled / border if border else 0.0
+
+
+def _borders(labels: Array, cavity: int, wall: int) -> tuple[Array, Array]:
+    border, walled = np.zeros((2, len(labels)), int)
+    slices, rows, columns = np.nonzero(labels == cavity)
+    for row, column in ((rows - 1, columns), (rows + 1, columns), (rows, columns - 1), (rows, columns + 1)):
+        beside = labels[slices, row.clip(0, labels.shape[1] - 1), column.clip(0, labels.shape[2] - 1)]
+        border += np.bincount(slices[beside != cavity], minlength=len(labels))
+        walled += np.bincount(slices[beside == wall], minlength=len(labels))
+    return border, walled
+
+
+def _spread(mask: Array) -> Array:
+    rows, columns = (np.vander(np.arange(size, dtype=float), 3, increasing=True) for size in mask.shape[1:])
+    sums = rows.T @ mask.astype(float) @ columns  # [slice, i, j] sums row ** i * column ** j
+    means = sums / np.maximum(sums[:, :1, :1], 1)
+    centre = means[:, [0, 1], [1, 0]]
+    return np.asarray(means[:, [[0, 1], [1, 2]], [[2, 1], [1, 0]]] - centre[:, :, None] * centre[:, None, :])

@@ -9,10 +9,13 @@ import numpy as np
 from scipy import ndimage
 
 from semiseg import notice
-from semiseg.cardiac.curves import Curves, in_frames, volume_curves
+from semiseg.cardiac.curves import volume_curves
+from semiseg.cardiac.cycle_checks import absences, cycle_faults, phase_faults, stroke_faults
+from semiseg.cardiac.faults import Fault, merged
 from semiseg.cardiac.frame import FrameSummary, summarise_frame
-from semiseg.cardiac.labels import LV, MYOCARDIUM, RV, STRUCTURES, Structure
-from semiseg.cardiac.phases import Phases, find_phases, misplaced_phases
+from semiseg.cardiac.labels import LV, MYOCARDIUM, RV, STRUCTURES
+from semiseg.cardiac.phases import Phases, find_phases
+from semiseg.cardiac.wall import wall_metrics
 from semiseg.imaging.cine import Cine, Subject
 from semiseg.imaging.geometry import Array, Geometry
 
@@ -72,12 +75,13 @@ def measure_frames(frames: Sequence[FrameSummary], geometry: Geometry, reading: 
     rv_es = es if phases.rv_es_frame is None else phases.rv_es_frame
     subject = reading.subject
     bsa_m2 = math.sqrt((subject.height_cm or math.nan) * (subject.weight_kg or math.nan) / 3600)
-    warnings = [f"{code}: {text.removesuffix('.')}." for code, text in reading.notes]
-    warnings += curves.warnings + _absences(frames, {LV: (ed, es), RV: (rv_ed, rv_es), MYOCARDIUM: (ed,)})
-    warnings += _phase_warnings(curves, phases)
+    faults = [Fault(code, text.removesuffix(".")) for code, text in reading.notes]
+    faults += curves.faults
+    faults += absences(frames, {LV: (ed, es), RV: (rv_ed, rv_es), MYOCARDIUM: (ed,)})
+    faults += phase_faults(curves, phases)
 
     if reading.model and (missed := [index for index, frame in enumerate(frames) if not frame.areas_px[LV].any()]):
-        warnings.append(f"no_lv_found: The LV was not found{in_frames(missed, len(frames))}.")
+        faults.append(Fault("no_lv_found", "The LV was not found", frames=tuple(missed)))
         # The true extreme may lie among those frames, so a phase beside them counts only if a person chose it.
         beside = {(index + step) % len(frames) for index in missed for step in (-1, 1)} if len(frames) > 2 else set()
         ed, es, rv_ed, rv_es = (
@@ -90,9 +94,8 @@ def measure_frames(frames: Sequence[FrameSummary], geometry: Geometry, reading: 
     if times_ms and subject.heart_rate_bpm:
         beats = _span_ms(times_ms) * subject.heart_rate_bpm / 60_000
         if not _BEATS_COVERED[0] <= beats <= _BEATS_COVERED[1]:
-            warnings.append(
-                f"timing_mismatch: The frames' times span {beats:.1f} heartbeats, so there are no peak rates."
-            )
+            text = f"The frames' times span {beats:.1f} heartbeats, so there are no peak rates"
+            faults.append(Fault("timing_mismatch", text))
             times_ms = None
 
     values: Metrics = {}
@@ -100,8 +103,9 @@ def measure_frames(frames: Sequence[FrameSummary], geometry: Geometry, reading: 
         curve = curves.trusted_ml[structure]
         edv, esv = _at(curve, diastole), _at(curve, systole)
         stroke = edv - esv
-        if stroke <= 0:
-            warnings.append(f"no_ejection: {structure.name} is no smaller at ES than at ED; check the phases.")
+        if stroke <= 0 and diastole is not None and systole is not None:
+            text = f"{structure.name} is no smaller at ES than at ED; check the phases"
+            faults.append(Fault("no_ejection", text, frames=(diastole, systole)))
             stroke = math.nan
         output = stroke * (subject.heart_rate_bpm or math.nan) / 1000
         ejection, filling = _peak_rates(np.where(curves.jumps[structure], np.nan, curve), times_ms)
@@ -119,6 +123,9 @@ def measure_frames(frames: Sequence[FrameSummary], geometry: Geometry, reading: 
             "peak_filling_rate_ml_s": filling,
         }
         values |= {f"{structure.key}_{name}": value for name, value in ventricle.items()}
+    faults += cycle_faults(frames, curves, ed, es)
+    faults += stroke_faults(frames, curves, (ed, es), (rv_ed, rv_es))
+    faults = merged(faults)
     myocardium_ml = _at(curves.trusted_ml[MYOCARDIUM], ed)
     values |= {
         "myocardium_ed_ml": myocardium_ml,
@@ -132,7 +139,9 @@ def measure_frames(frames: Sequence[FrameSummary], geometry: Geometry, reading: 
         "bsa_m2": bsa_m2,
         "frame_times_ms": times_ms,
         **{f"{structure.key}_volume_curve_ml": curves.trusted_ml[structure].tolist() for structure in STRUCTURES},
-        "warnings": warnings,
+        **wall_metrics(frames, curves, ed, es),
+        "warnings": [f"{fault.code}: {fault.sentence}" for fault in faults],
+        "findings": [fault.as_dict() for fault in faults],
         "model": reading.model,
         "edited": reading.edited,
         "synthetic": reading.synthetic,
@@ -159,27 +168,6 @@ def _reported(value: Any) -> Any:
 
 def _at(curve: Array, frame: int | None) -> float:
     return math.nan if frame is None else float(curve[frame])
-
-
-def _absences(frames: Sequence[FrameSummary], phases: dict[Structure, tuple[int | None, ...]]) -> list[str]:
-    warnings = []
-    for structure, indices in phases.items():
-        if not any(frame.areas_px[structure].any() for frame in frames):
-            warnings.append(f"absent_structure: {structure.name} is in no frame.")
-            continue
-        for index in indices:
-            if index is not None and not frames[index].areas_px[structure].any():
-                warnings.append(f"absent_structure: {structure.name} is absent from frame {index}.")
-    return warnings
-
-
-def _phase_warnings(curves: Curves, phases: Phases) -> list[str]:
-    if phases.ed_frame is not None and phases.es_frame is None:
-        return [f"one_phase: Only one LV volume is known, so there is no EF; frame {phases.ed_frame} is taken as ED."]
-    return [
-        f"phase_off_extreme: {name} is fixed at frame {frame}, but the LV is clearly {size} in frame {better}."
-        for name, size, frame, better in misplaced_phases(curves, phases)
-    ]
 
 
 def _span_ms(times_ms: Sequence[float]) -> float:

@@ -19,6 +19,7 @@ _LV_CENTRE_MM = (-15.0, 25.0)  # row and column, from the middle of the field
 _CAVITY_LENGTH_MM, _OUTER_LENGTH_MM, _RV_LENGTH_MM = 80.0, 88.0, 72.0
 _WALL_ML = 112.0
 _RV_OFFSET_MM, _RV_FLATNESS = 24.0, 0.92
+_RV_BASE_MM = 25.0  # this much of the RV empties further in systole, as it does when the tricuspid valve descends
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +61,8 @@ def _radii_mm(squeeze: float, depth_mm: float) -> tuple[float, float, float]:
     """Of the cavity, the LV's outer border and the RV, at a depth below the base."""
     cavity = 28.0 - 9.5 * squeeze
     outer = np.sqrt((_WALL_ML * 1500 / np.pi + cavity**2 * _CAVITY_LENGTH_MM) / _OUTER_LENGTH_MM)
-    shapes = ((cavity, _CAVITY_LENGTH_MM), (outer, _OUTER_LENGTH_MM), (43.0 - 12.0 * squeeze, _RV_LENGTH_MM))
+    right = 43.0 - squeeze * (12.0 + 9.0 * max(0, 1 - depth_mm / _RV_BASE_MM))
+    shapes = ((cavity, _CAVITY_LENGTH_MM), (outer, _OUTER_LENGTH_MM), (right, _RV_LENGTH_MM))
     first, second, third = (float(radius * np.sqrt(max(0, 1 - (depth_mm / length) ** 2))) for radius, length in shapes)
     return first, second, third
 

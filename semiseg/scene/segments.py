@@ -7,7 +7,7 @@ import numpy as np
 import slicer
 from scipy import ndimage
 
-from semiseg.cardiac.frame import Fault
+from semiseg.cardiac.faults import Fault
 from semiseg.cardiac.labels import STRUCTURES, Structure
 from semiseg.imaging.geometry import Array
 from semiseg.scene.images import oriented_image
