@@ -22,7 +22,8 @@ from semiseg.imaging.geometry import Array, Geometry
 Metrics = dict[str, Any]
 
 MYOCARDIUM_G_PER_ML = 1.05
-NOTICE = f"{notice.NOTICE} Papillary muscles count as cavity."
+CONVENTION = "Papillary muscles count as cavity."
+NOTICE = f"{notice.NOTICE} {CONVENTION}"
 _HEARTBEAT_MS = (200.0, 3000.0)
 _BEATS_COVERED = (0.65, 1.35)  # a prospectively gated cine leaves out the end of the beat
 _FRAMES_FOR_RATES = 10

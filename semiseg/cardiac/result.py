@@ -24,11 +24,15 @@ class CardiacResult:
     metrics: Metrics
 
     def write(self, folder: Path) -> None:
-        from semiseg.report.contours import draw_contours
+        from semiseg.report.cardiac import cardiac_report
+        from semiseg.report.contours import contour_sheets, draw_contours
+        from semiseg.report.page import REPORT_FILE
 
         write_labels(folder / LABELS_FILE, self.labels, self.reading, self.metrics)
         write_json(folder / METRICS_FILE, self.metrics)
-        draw_contours(self.cine, self.labels, self.metrics).save(folder / CONTOURS_FILE, compress_level=1)
+        sheets = contour_sheets(self.cine, self.labels, self.metrics)
+        draw_contours(sheets, self.metrics).save(folder / CONTOURS_FILE, compress_level=1)
+        (folder / REPORT_FILE).write_text(cardiac_report(self.metrics, sheets), encoding="utf-8")
 
 
 def assess(cine: Cine, labels: Array, model: str) -> CardiacResult:

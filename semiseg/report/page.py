@@ -6,7 +6,7 @@ Every `str` given to these functions is text and is escaped. Only `Html`, which 
 import base64
 import html
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
 from PIL import Image
@@ -32,6 +32,9 @@ img, svg { display: block; width: 100%; height: auto; max-height: 225mm; object-
 figcaption, .note { font-size: 8.5pt; color: #4a525c }
 .columns { display: flex; flex-wrap: wrap; gap: 0 6mm }
 .columns > div { flex: 1 1 50mm; min-width: 0 }
+.legend { break-after: avoid }
+.legend span { display: inline-block; width: 5mm; height: 1mm; margin: 0 1.5mm 0.6mm 4mm }
+.legend span:first-child { margin-left: 0 }
 .warnings { border-left: 1.2mm solid #c77700; background: #fff6e5; padding: 1.5mm 3mm }
 @media print { body { max-width: none; margin: 0; padding: 0 } }
 """
@@ -75,6 +78,13 @@ def paragraph(text: str) -> Html:
 def note(text: str) -> Html:
     """Small print."""
     return _tag("p", [text], "note")
+
+
+def legend(colours: Mapping[str, tuple[int, int, int]]) -> Html:
+    """The key to the pictures that follow it."""
+    swatch = '<span style="background: #{}"></span>'
+    parts = (part for name, colour in colours.items() for part in (Html(swatch.format(bytes(colour).hex())), name))
+    return _tag("p", parts, "note legend")
 
 
 def columns(*parts: str) -> Html:

@@ -1,0 +1,48 @@
+"""A cine's report.html. It is made from the metrics and pixels alone, so it can hold no name or path."""
+
+from collections.abc import Mapping
+
+from PIL import Image
+
+from semiseg.cardiac.labels import STRUCTURES
+from semiseg.cardiac.measure import CONVENTION, Metrics, warning_texts
+from semiseg.report.bullseye import PLOTS, bullseye, bullseye_caption, has_segments
+from semiseg.report.page import Html, columns, figure, legend, note, page, picture, section, table
+from semiseg.report.table import HEADINGS, table_rows
+from semiseg.report.volume_plot import volume_plot
+
+_SUBJECT = (
+    ("Height", "height_cm", "{:g} cm"),
+    ("Weight", "weight_kg", "{:g} kg"),
+    ("BSA", "bsa_m2", "{:.2f} m²"),
+    ("Heart rate", "heart_rate_bpm", "{:.0f} /min"),
+)
+
+
+def cardiac_report(metrics: Metrics, sheets: Mapping[str, Image.Image]) -> str:
+    """`sheets` are those of `contour_sheets`."""
+    used = [f"{name} {form.format(metrics[key])}." for name, key, form in _SUBJECT if metrics[key] is not None]
+    plots = [columns(*(Html(bullseye(metrics, key)) for key in PLOTS))] if has_segments(metrics) else []
+    sections = [
+        section(
+            "Volumes and function",
+            columns(
+                table(HEADINGS, table_rows(metrics), numbers=(1, 2)),
+                figure(Html(volume_plot(metrics)), "A gap in a curve is a frame without a trusted volume."),
+            ),
+            note(" ".join([*used, CONVENTION])),
+        ),
+        section("Wall thickness and thickening", figure(Html("".join(plots)), bullseye_caption(metrics))),
+        section(
+            "Contours",
+            legend({structure.name: structure.colour for structure in STRUCTURES}),
+            *(picture(sheet, title) for title, sheet in sheets.items()),
+        ),
+    ]
+    return page(
+        "Cardiac cine MRI" + ": a synthetic phantom, not a patient" * metrics["synthetic"],
+        sections,
+        model=metrics["model"],
+        edited=metrics["edited"],
+        warnings=warning_texts(metrics),
+    )
