@@ -1,0 +1,112 @@
+from dataclasses import replace
+
+import nrrd
+import numpy as np
+import pytest
+import slicer
+from scipy.spatial.transform import Rotation
+
+from semiseg import SemiSegError
+from semiseg.cardiac.labels import STRUCTURES
+from semiseg.export.seg_nrrd import read_seg_nrrd, terminology_entry, write_seg_nrrd
+from semiseg.imaging.geometry import Geometry, complete_affine
+from semiseg.scene.bundle import StandaloneScene
+from semiseg.scene.segments import labels_of, set_grid, with_labels
+from semiseg.scene.snapshot import Layer, SegmentState, Snapshot, restore_snapshot, take_snapshot
+
+LABELS = np.zeros((5, 14, 11), np.uint8)
+LABELS[1:4, 3:12, 2:9] = np.random.default_rng(0).integers(0, 4, (3, 9, 7))
+
+
+def grid(slice_step=8.0, slice_axis=2):
+    steps = Rotation.from_rotvec((0.4, -0.9, 0.3)).as_matrix() * [[1.2], [1.5], [slice_step]]
+    return Geometry.regular(complete_affine(steps, np.array([-40.0, 17.0, 93.0])), 5, slice_axis)
+
+
+def saved_by_slicer(path, segments, geometry, *, crop=True):
+    """`segments` are (ID, name, terminology, label value, mask); each gets a layer of its own."""
+    home = StandaloneScene()
+    node = home.scene.AddNewNodeByClass("vtkMRMLSegmentationNode")
+    set_grid(node.GetSegmentation(), LABELS.shape, geometry.affine)
+    states = [
+        SegmentState(id=key, name=name, colour=[1, 0, 0], terminology=terminology, value=value, layer=layer)
+        for layer, (key, name, terminology, value, _) in enumerate(segments)
+    ]
+    layers = [Layer.cropped((mask * value).astype(np.uint8), geometry.affine) for *_, value, mask in segments]
+    restore_snapshot(node.GetSegmentation(), Snapshot(states, layers))
+    storage = home.scene.AddNewNodeByClass("vtkMRMLSegmentationStorageNode")
+    storage.SetFileName(str(path))
+    storage.SetCropToMinimumExtent(crop)
+    assert storage.WriteData(node)
+    return path
+
+
+@pytest.mark.parametrize("geometry", [grid(), grid(-8), grid(slice_axis=0), grid(slice_axis=1)])
+def test_slicer_opens_the_file_with_its_segments_and_saves_the_same_labels(tmp_path, geometry):
+    write_seg_nrrd(tmp_path / "a.seg.nrrd", LABELS, geometry)
+    home = StandaloneScene()
+    node = home.scene.AddNewNodeByClass("vtkMRMLSegmentationNode")
+    storage = home.scene.AddNewNodeByClass("vtkMRMLSegmentationStorageNode")
+    storage.SetFileName(str(tmp_path / "a.seg.nrrd"))
+    assert storage.ReadData(node)
+    snapshot = take_snapshot(node.GetSegmentation())
+    expected = with_labels(Snapshot([], []), LABELS, geometry.affine).segments
+    assert snapshot.segments == [replace(state, colour=pytest.approx(state.colour, abs=1e-3)) for state in expected]
+    labels, faults = labels_of(snapshot, LABELS.shape, geometry.affine)
+    assert not faults and np.array_equal(labels, LABELS)
+    storage.SetFileName(str(tmp_path / "b.seg.nrrd"))
+    assert storage.WriteData(node)
+    for name in ("a.seg.nrrd", "b.seg.nrrd"):
+        np.testing.assert_array_equal(read_seg_nrrd(tmp_path / name, geometry, LABELS.shape), LABELS)
+
+
+@pytest.mark.parametrize("crop", [True, False])
+def test_segments_are_known_by_id_terminology_or_name_whatever_their_order_and_value(tmp_path, crop):
+    segments = [
+        ("Segment_1", "Cavité", terminology_entry(STRUCTURES[2]), 1, LABELS == 3),
+        ("Segment_2", "not drawn yet", "", 2, LABELS > 9),
+        ("rv", "mine", "", 7, LABELS == 1),
+        ("Segment_4", " lv  Myocardium", "", 1, LABELS == 2),
+    ]
+    path = saved_by_slicer(tmp_path / "a.seg.nrrd", segments, grid(), crop=crop)
+    np.testing.assert_array_equal(read_seg_nrrd(path, grid(), LABELS.shape), LABELS)
+
+
+def test_layers_are_read_apart(tmp_path):
+    write_seg_nrrd(tmp_path / "a.seg.nrrd", LABELS, grid())
+    voxels, header = nrrd.read(str(tmp_path / "a.seg.nrrd"))
+    header |= {"Segment2_Layer": 1, "Segment2_LabelValue": 1, "kinds": ["list", *header["kinds"]]}
+    header["space directions"] = np.vstack([[np.nan] * 3, header["space directions"]])
+    nrrd.write(str(tmp_path / "a.seg.nrrd"), np.stack([voxels % 3, voxels // 3]), header)
+    np.testing.assert_array_equal(read_seg_nrrd(tmp_path / "a.seg.nrrd", grid(), LABELS.shape), LABELS)
+
+
+@pytest.mark.parametrize(
+    ("key", "name", "mask", "cause"),
+    [
+        ("rv", "RV", LABELS > 1, '"LV" and "RV" overlap in'),
+        ("Segment_2", "Scar", LABELS == 1, '"Scar" is none of'),
+        ("Segment_2", "Left ventricle", LABELS == 1, "both stand for Left ventricle"),
+        ("rv", "Myocardium", LABELS == 1, "disagree: they say Right ventricle and LV myocardium"),
+    ],
+)
+def test_segments_that_give_no_one_label_are_named(tmp_path, key, name, mask, cause):
+    path = saved_by_slicer(
+        tmp_path / "a.seg.nrrd", [("lv", "LV", "", 1, LABELS == 3), (key, name, "", 2, mask)], grid()
+    )
+    with pytest.raises(SemiSegError, match=cause):
+        read_seg_nrrd(path, grid(), LABELS.shape)
+
+
+def test_another_grid_and_a_damaged_file_are_refused(tmp_path):
+    path, shifted = tmp_path / "a.seg.nrrd", grid().affine.copy()
+    write_seg_nrrd(path, LABELS, grid())
+    shifted[:, 3] += 0.4 * shifted[:, 0]
+    for other in (grid(4), Geometry.regular(shifted, 5)):
+        with pytest.raises(SemiSegError, match="another grid"):
+            read_seg_nrrd(path, other, LABELS.shape)
+    with pytest.raises(SemiSegError, match="beyond the image"):
+        read_seg_nrrd(path, grid(), (3, 14, 11))
+    path.write_bytes(path.read_bytes()[:-60])
+    with pytest.raises(SemiSegError, match="truncated"):
+        read_seg_nrrd(path, grid(), LABELS.shape)
