@@ -3,7 +3,6 @@ from dataclasses import replace
 import nrrd
 import numpy as np
 import pytest
-import slicer
 from scipy.spatial.transform import Rotation
 
 from semiseg import SemiSegError
