@@ -2,25 +2,29 @@
 
 import hashlib
 import os
-from collections import defaultdict
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from semiseg.errors import SemiSegError, about
 from semiseg.imaging.acdc import is_acdc_folder, read_acdc_images
 from semiseg.imaging.cine import Cine
-from semiseg.imaging.files import format_of, read_file, without_suffix
+from semiseg.imaging.dicom.source import Opener, Source, is_zip
+from semiseg.imaging.files import data_files, format_of, read_file, without_suffix
+
+if TYPE_CHECKING:
+    from semiseg.imaging.dicom.studies import Study
 
 RESULT_MARKER = "semiseg-case.json"  # a folder with this file is a result, not an input
-_DICOM_SUFFIXES = (".dcm", ".ima")
 
 
 @dataclass(frozen=True)
 class Case:
     name: str
     path: Path
-    dicom_files: tuple[Path, ...] = ()
+    dicom_files: tuple[Source, ...] = field(default=(), repr=False)
     study: str = ""
     patient_id: str | None = None  # a DICOM patient's issuer and ID; no result may store it
 
@@ -33,16 +37,23 @@ class Case:
     def files(self) -> tuple[Path, ...]:
         """What the case is read from."""
         if self.dicom_files:
-            return self.dicom_files
-        return tuple(sorted(self.path.glob("[!.]*"))) if os.path.isdir(self.path) else (self.path,)
+            return tuple(map(Path, dict.fromkeys(source.file for source in self.dicom_files)))
+        if os.path.isdir(self.path):
+            return tuple(sorted(self.path.glob("[!.]*")))
+        return (self.path, *data_files(self.path))
 
     def read(self, series: Sequence[int] = ()) -> Cine:
         """`series` are the numbers of the DICOM series to take; without them, the short-axis cine is looked for."""
         with about(self.path):
             if self.dicom_files:
-                from semiseg.imaging.dicom import read_dicom
+                from semiseg.imaging.dicom.read import read_dicom
 
-                return read_dicom(self.dicom_files)
+                return read_dicom(self.dicom_files, series)
+            if is_zip(self.path):
+                _members(self.path)  # says so if it cannot be opened
+                raise SemiSegError("the zip holds no DICOM files; unpack it if it holds other images or zips")
+            if series and (format_of(self.path) or is_acdc_folder(self.path)):
+                raise SemiSegError("it is not DICOM, so it has no series to choose from")
             if not self.path.is_dir():
                 return read_file(self.path)
             if is_acdc_folder(self.path):
@@ -54,22 +65,29 @@ class Case:
 def find_cases(path: Path) -> list[Case]:
     """At least one: whatever is wrong with `path` shows when its case is read."""
     name = without_suffix(Path(os.path.abspath(path))).strip(" .") or "case"
-    if not os.path.isdir(path):
-        return [Case(name, path, (path,) if _is_dicom(path) else ())]
     if is_acdc_folder(path):
         return [Case(name, path)]
-    cases, dicom_files = [], []
-    for item in _walk(path, set()):
-        if os.path.isdir(item) or format_of(item):
-            cases.append(Case("_".join([*item.parent.relative_to(path).parts, without_suffix(item)]), item))
-        elif _is_dicom(item):
-            dicom_files.append(item)
-    studies = _by_study(dicom_files)
-    for study, files in studies.items():
-        home = Path(os.path.commonpath([file.parent for file in files]))
-        child = home.relative_to(path).parts[:1] if cases or len(studies) > 1 else ()
-        cases.append(Case(child[0] if child else name, home, tuple(files), study))
-    return sorted(cases, key=lambda case: case.name) or [Case(name, path)]
+    is_folder = os.path.isdir(path)
+    items = list(_walk(path, set())) if is_folder else [path]
+    images = [item for item in items if format_of(item) or os.path.isdir(item)]
+    studies, broken = _studies([item for item in items if not format_of(item) and os.path.isfile(item)])
+    cases = [
+        Case("_".join([*item.parent.relative_to(path).parts, without_suffix(item)]), item)
+        for item in images + broken
+        if item != path
+    ]
+    several = len(cases) + len(studies) > 1
+    for study in studies:
+        home = study.home if is_folder else path
+        child = _child(path, study) if several else None
+        cases.append(Case(child or name, home, tuple(study.sources), study.key, study.patient_id))
+    return sorted(cases, key=lambda case: (case.name, case.study)) or [Case(name, path)]
+
+
+def _child(path: Path, study: "Study") -> str | None:
+    """The name of the one folder or zip directly in `path` that holds a study."""
+    parts = study.folder.relative_to(path).parts
+    return re.sub(r"(?i)\.zip$", "", parts[0]).strip(" .") if parts else None
 
 
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
@@ -84,7 +102,7 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
         return
     images = {without_suffix(item) for item in items if format_of(item)}
     for item in items:
-        if (name := without_suffix(item)).endswith("_gt") and name.removesuffix("_gt") in images:
+        if format_of(item) and (name := without_suffix(item)).endswith("_gt") and name.removesuffix("_gt") in images:
             continue  # the labels of the image beside it
         if os.path.isdir(item) and not is_acdc_folder(item):
             yield from _walk(item, seen)
@@ -92,33 +110,21 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
             yield item
 
 
-def _is_dicom(path: Path) -> bool:
-    if format_of(path) or not os.path.isfile(path) or path.name.upper() == "DICOMDIR":
-        return False
-    if path.suffix.lower() in _DICOM_SUFFIXES:
-        return True
-    try:
-        with path.open("rb") as file:
-            return file.read(132)[128:] == b"DICM"
-    except OSError:
-        return True  # it may be one, so its study must not pass as complete
-
-
-def _by_study(files: list[Path]) -> dict[str, list[Path]]:
-    """A file too damaged to tell its study joins those in its folder, and reading them names it."""
+def _studies(files: list[Path]) -> "tuple[list[Study], list[Path]]":
+    """The DICOM studies in these files, and the zips that cannot be opened."""
     if not files:
-        return {}
-    from semiseg.imaging.dicom_image import study_of
+        return [], []
+    from semiseg.imaging.dicom.studies import find_studies
 
-    studies, in_folder = defaultdict(list), defaultdict(set)
-    damaged = []
+    sources, broken = [], []
     for file in files:
-        if study := study_of(file):
-            studies[study].append(file)
-            in_folder[file.parent].add(study)
-        else:
-            damaged.append(file)
-    for file in damaged:
-        for study in in_folder.get(file.parent) or {str(file.parent)}:
-            studies[study].append(file)
-    return studies
+        try:
+            sources += _members(file) if is_zip(file) else [Source(str(file))]
+        except (SemiSegError, OSError):
+            broken.append(file)
+    return find_studies(sources), broken
+
+
+def _members(path: Path) -> list[Source]:
+    with Opener() as opener:
+        return list(opener.members(path))

@@ -3,12 +3,17 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from semiseg.errors import SemiSegError
 from semiseg.imaging.geometry import Array, Geometry, stored_axes
+
+if TYPE_CHECKING:
+    from semiseg.imaging.dicom.image import Image
+
+Note = tuple[str, str]  # a warning's code, and its sentence
 
 MAX_VOXELS = 1_000_000_000  # a large real study, 512 x 512 x 20 x 50, has a quarter of this
 SUBJECT_LIMITS = {"height_cm": (20.0, 280.0), "weight_kg": (0.3, 650.0), "heart_rate_bpm": (20.0, 300.0)}
@@ -57,7 +62,8 @@ class Cine:
     subject: Subject = field(default_factory=Subject)
     synthetic: bool = False  # drawn, not scanned
     series: tuple[int, ...] = ()  # the numbers of the DICOM series that it was made from
-    notes: tuple[tuple[str, str], ...] = ()  # a warning's code and sentence, for each flaw met in reading
+    notes: tuple[Note, ...] = ()  # the flaws met in reading
+    dicom_images: "tuple[tuple[Image, ...], ...]" = field(default=(), repr=False)  # by frame, then slice
     nifti_header: Any = None  # of a NIfTI source, so that its labels get the very same grid in every reader
 
     def __post_init__(self) -> None:

@@ -1,5 +1,8 @@
 """Single image files, by their suffix."""
 
+import os
+import re
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -12,6 +15,8 @@ _FORMATS = {
     "NRRD": (".seq.nrrd", ".seg.nrrd", ".seq.nhdr", ".nrrd", ".nhdr"),
     "MetaImage": (".mha", ".mhd"),
 }
+_DATA_FILE = re.compile(rb"^(?:data ?file:|ElementDataFile *=) *(.+?)\s*$", re.MULTILINE)
+_HEADER_BYTES = 1 << 20
 
 
 def format_of(path: Path) -> str | None:
@@ -19,9 +24,18 @@ def format_of(path: Path) -> str | None:
 
 
 def without_suffix(path: Path) -> str:
-    known = [suffix for suffixes in _FORMATS.values() for suffix in suffixes] + [".dcm"]
+    known = [suffix for suffixes in _FORMATS.values() for suffix in suffixes] + [".dcm", ".zip"]
     suffix = next((suffix for suffix in known if path.name.lower().endswith(suffix)), "")
     return path.name[: len(path.name) - len(suffix)]
+
+
+def data_files(path: Path) -> list[Path]:
+    """The file with the voxels of a detached header."""
+    if path.suffix.lower() in (".nhdr", ".mhd"):
+        with suppress(OSError, ValueError), path.open("rb") as file:
+            named = [path.parent / os.fsdecode(name) for name in _DATA_FILE.findall(file.read(_HEADER_BYTES))]
+            return [item for item in named if item.is_file()]
+    return []
 
 
 def read_file(path: Path) -> Cine:
