@@ -1,17 +1,18 @@
 """The functions that the command line offers, for Python."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from semiseg.batch.cardiac import TASK, write_cardiac
 from semiseg.cardiac.label_file import read_labels
 from semiseg.cardiac.measure import Metrics, measure
 from semiseg.cardiac.result import CardiacResult
 from semiseg.errors import about
 from semiseg.imaging.cine import Cine, Subject
 from semiseg.imaging.read import read_cine
-from semiseg.results import scene_writer, write_result
+from semiseg.results import Record, scene_writer, write_result
 
 if TYPE_CHECKING:
     from semiseg.cardiac.model import CardiacModel
@@ -27,6 +28,7 @@ def segment_cine(
     weight_kg: float | None = None,
     heart_rate_bpm: float | None = None,
     scene: bool = False,
+    exports: Sequence[str] = (),
 ) -> CardiacResult:
     """Segment and measure one case. Its files go into the folder `output`, if one is named."""
     from semiseg.cardiac.model import CardiacModel, load_cardiac_model
@@ -39,7 +41,10 @@ def segment_cine(
     with about("the cine" if isinstance(source, Cine) else source):
         result = segment_and_measure(cine, loaded)
     if output is not None:
-        write_result(Path(output), result, write_scene=scene_writer() if scene else None)
+        write_scene = scene_writer() if scene else None
+        write_result(
+            Path(output), lambda folder: write_cardiac(result, folder, exports, write_scene), Record(task=TASK)
+        )
     return result
 
 

@@ -1,92 +1,169 @@
 """The output folder: a folder for each case, written whole or not at all, and never over a person's work."""
 
-import hashlib
+import os
 import shutil
+import sys
 import uuid
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Any, Protocol
 
-from semiseg.cardiac.result import SCENE_FILE, CardiacResult
 from semiseg.errors import SemiSegError, about
-from semiseg.files import read_json, replacing, write_json
-from semiseg.imaging.cases import RESULT_MARKER, Case
+from semiseg.files import PARTIAL_PREFIX, file_digest, read_json, replacing, unused_path, write_json
+from semiseg.imaging.cases import RESULT_MARKER
 
-SceneWriter = Callable[[CardiacResult, Path], None]
-
-SUMMARY_FILE = "summary.csv"
+METRICS_FILE = "metrics.json"
+SCENE_FILE = "scene.mrb"
+_FORMER_PREFIX = ".former-"
 _SYSTEM_FILES = (".DS_Store", "Thumbs.db", "desktop.ini")
 
 
-def scene_writer() -> SceneWriter:
+class Result(Protocol):
+    @property
+    def metrics(self) -> dict[str, Any]: ...
+
+
+Writer = Callable[[Path], None]  # fills an empty folder
+SceneWriter = Callable[[Any, Path], None]  # given a task's result
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """What a result was made from, and which files SemiSeg wrote. It holds no name or path."""
+
+    format_version: int = 1
+    task: str = ""
+    key: str = ""  # the case's
+    settings: dict[str, Any] = field(default_factory=dict)
+    source_stamp: str = ""
+    source_digest: str = ""
+    edited: bool = False  # by a person, through SemiSeg
+    files: dict[str, list[Any]] = field(default_factory=dict)  # size, time of change, digest
+
+
+def read_record(folder: Path) -> Record:
     try:
-        from slicer import vtkMRMLScene  # noqa: F401  (an unrelated package is also called slicer)
-    except ImportError as error:
-        raise SemiSegError(
-            "a scene needs Slicer's libraries; in SemiSeg's folder, run: pip install \".[scene]\""
-        ) from error
+        return Record(**read_json(folder / RESULT_MARKER))
+    except (OSError, ValueError, TypeError):
+        return Record()  # then nothing in the folder counts as ours
+
+
+def result_folders(output: Path) -> Iterator[Path]:
+    for name in sorted(os.listdir(output)) if output.is_dir() else ():
+        if not name.startswith(".") and os.path.exists(output / name / RESULT_MARKER):
+            yield output / name
+
+
+def check_task(output: Path, task: str) -> None:
+    for folder in result_folders(output):
+        if (other := read_record(folder).task) not in ("", task):
+            raise SemiSegError(f"{output} holds {other} results, such as {folder.name}; name another output")
+
+
+def persons_files(folder: Path, record: Record, *, trust_times: bool = False) -> list[Path]:
+    """What was added or changed since SemiSeg wrote the folder. Times suffice unless something is to be deleted."""
+
+    def ours(path: Path) -> bool:
+        if path.name not in record.files or not path.is_file():
+            return path.name in (RESULT_MARKER, *_SYSTEM_FILES)
+        *stamp, digest = record.files[path.name]
+        return (trust_times and stamp == _stamp(path)) or digest == file_digest(path)
+
+    return [path for path in sorted(folder.iterdir()) if not ours(path)]
+
+
+def check_replaceable(folder: Path, task: str) -> None:
+    if not folder.exists():
+        return
+    with about(folder):
+        record = read_record(folder)
+        if record.task not in ("", task):
+            raise SemiSegError(f"it holds a {record.task} result; name another output")
+        if record.edited:
+            raise SemiSegError("a person edited the result there; move it, or name another output")
+        if changed := persons_files(folder, record):
+            raise SemiSegError(f"{changed[0].name} there is not as SemiSeg wrote it; move it, or name another output")
+
+
+def write_result(folder: Path, write: Writer, record: Record) -> None:
+    # Checked at the last moment: a person can save into the folder while its successor is written.
+    _swap_in(folder, write, record, lambda _: check_replaceable(folder, record.task))
+
+
+def write_edited_result(folder: Path, write: Writer) -> None:
+    """The model's files give way, those that `write` does not renew too. A person's own files all stay."""
+    record = read_record(folder)
+    if not record.task:
+        raise SemiSegError(f"{folder} is not a result of SemiSeg: it has no readable {RESULT_MARKER}")
+
+    def carry_over(partial: Path) -> None:
+        for path in persons_files(folder, record):
+            target = partial / path.name
+            if target.exists() or path.name in record.files:
+                target = unused_path(partial, "earlier", f"-{path.name}")
+            (shutil.copytree if path.is_dir() else shutil.copy2)(path, target)
+
+    _swap_in(folder, write, replace(record, edited=True), carry_over)
+
+
+def tidy(output: Path) -> None:
+    """Undo what a killed writer left: a result that had stepped aside returns, and half-written ones go."""
+    for aside in list(output.glob(f"{_FORMER_PREFIX}????????")):
+        for folder in aside.iterdir():
+            if not (output / folder.name).exists():
+                folder.rename(output / folder.name)
+        shutil.rmtree(aside, ignore_errors=True)
+    for partial in list(output.glob(f"{PARTIAL_PREFIX}????????*")):
+        if partial.is_dir():
+            shutil.rmtree(partial, ignore_errors=True)
+        else:
+            partial.unlink(missing_ok=True)
+
+
+def check_scene_libraries() -> None:
+    """By the distribution's name: importing them is slow, and an unrelated package is also called slicer."""
+    from importlib.metadata import distributions
+
+    if not any(distributions(name="slicer-core")):
+        raise SemiSegError("a scene needs Slicer's libraries; in SemiSeg's folder, run: pip install \".[scene]\"")
+
+
+def scene_writer() -> SceneWriter:
+    if not hasattr(sys.modules.get("slicer"), "vtkMRMLScene"):  # as it has inside Slicer
+        check_scene_libraries()
     from semiseg.scene.bundle import write_scene
 
     return write_scene
 
 
-def result_folders(output: Path) -> dict[str, str]:
-    """The name of each result that `output` holds, with its case's key."""
-    markers = [path for path in sorted(output.glob(f"*/{RESULT_MARKER}")) if not path.parent.name.startswith(".")]
-    return {path.parent.name: str(_record(path.parent).get("key")) for path in markers}
-
-
-def name_cases(cases: Sequence[Case], output: Path) -> dict[str, Case]:
-    """A case keeps the name that it has in `output`. A new one whose name is taken gets a suffix of its own."""
-    existing = result_folders(output)
-    by_key = {key: name for name, key in existing.items()}
-    distinct = {case.key: case for case in cases}
-    # Windows and macOS do not tell capitals apart.
-    claims = Counter(name.casefold() for name in [*existing, SUMMARY_FILE])
-    claims.update(case.name.casefold() for key, case in distinct.items() if key not in by_key)
-    return {
-        by_key.get(key) or (case.name if claims[case.name.casefold()] == 1 else f"{case.name}-{key[:8]}"): case
-        for key, case in distinct.items()
-    }
-
-
-def check_replaceable(folder: Path) -> None:
-    if not folder.exists():
-        return
-    with about(folder):
-        written = _record(folder).get("files", {})
-        for path in sorted(folder.iterdir()):
-            ours = path.name in (RESULT_MARKER, *_SYSTEM_FILES) or (
-                path.is_file() and written.get(path.name) == _digest(path)
-            )
-            if not ours:
-                raise SemiSegError(f"{path.name} there is not as SemiSeg wrote it; move it, or name another output")
-
-
-def write_result(folder: Path, result: CardiacResult, *, key: str = "", write_scene: SceneWriter | None = None) -> None:
-    check_replaceable(folder)
+def _swap_in(folder: Path, write: Writer, record: Record, finish: Writer) -> None:
     folder = folder.resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
-    former = folder.with_name(f".former-{uuid.uuid4().hex[:8]}")
-    with replacing(folder) as partial:
-        partial.mkdir()
-        result.write(partial)
-        if write_scene:
-            write_scene(result, partial / SCENE_FILE)
-        files = {path.name: _digest(path) for path in sorted(partial.iterdir())}
-        write_json(partial / RESULT_MARKER, {"key": key, "files": files})
-        if folder.exists():
-            folder.rename(former)
-    shutil.rmtree(former, ignore_errors=True)
-
-
-def _record(folder: Path) -> dict[str, dict[str, str]]:
+    former = folder.with_name(f"{_FORMER_PREFIX}{uuid.uuid4().hex[:8]}") / folder.name
     try:
-        return dict(read_json(folder / RESULT_MARKER))
-    except (OSError, ValueError, TypeError):
-        return {}  # then nothing in the folder counts as ours
+        with replacing(folder) as partial:
+            partial.mkdir()
+            write(partial)
+            files = {path.name: [*_stamp(path), _synced_digest(path)] for path in sorted(partial.iterdir())}
+            write_json(partial / RESULT_MARKER, asdict(replace(record, files=files)))
+            finish(partial)
+            if folder.exists():
+                former.parent.mkdir()
+                folder.rename(former)
+    finally:
+        if former.exists() and not folder.exists():
+            former.rename(folder)
+        shutil.rmtree(former.parent, ignore_errors=True)
 
 
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _stamp(path: Path) -> list[int]:
+    status = path.stat()
+    return [status.st_size, status.st_mtime_ns]
+
+
+def _synced_digest(path: Path) -> str:
+    """A network drive may report that it is full only now, and a power cut must not leave empty files."""
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
+    return file_digest(path)

@@ -1,24 +1,33 @@
 """`semiseg demo`: the whole job on a synthetic heart, beside the volumes that it was drawn with."""
 
+import logging
 from argparse import Namespace
 
+from semiseg.batch.cardiac import TASK, write_cardiac
 from semiseg.cardiac.measure import MYOCARDIUM_G_PER_ML, NOTICE
+from semiseg.cardiac.model import load_cardiac_model
 from semiseg.cardiac.phantom import make_phantom
 from semiseg.cardiac.result import CONTOURS_FILE
-from semiseg.cli.cardiac import load_segmenter
+from semiseg.cardiac.segment import segment_and_measure
 from semiseg.files import replacing
 from semiseg.imaging.nifti import write_nifti
 from semiseg.report.table import UNKNOWN
-from semiseg.results import scene_writer, write_result
+from semiseg.results import Record, check_task, scene_writer, write_result
 
 NAME = "synthetic-phantom"
 
 
 def run(options: Namespace) -> int:
     write_scene = (options.write_scene or scene_writer()) if options.scene else None
-    phantom = make_phantom()
-    result = load_segmenter(options)(phantom.cine)
-    write_result(options.output / NAME, result, key=NAME, write_scene=write_scene)
+    check_task(options.output, TASK)
+    phantom, model = make_phantom(), load_cardiac_model(options.model, device=options.device)
+    logging.getLogger("semiseg").info("Device: %s", model.device.description)
+    result = segment_and_measure(phantom.cine, model)
+    write_result(
+        options.output / NAME,
+        lambda folder: write_cardiac(result, folder, write_scene=write_scene),
+        Record(task=TASK, key=NAME),
+    )
     with replacing(options.output / f"{NAME}.nii.gz") as partial:
         write_nifti(phantom.cine, partial)
 

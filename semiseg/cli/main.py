@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
 
-from semiseg.cli.parser import build_parser
+from semiseg.cli.parser import parse
 from semiseg.errors import explain
 
 _INTERRUPTED = 130
@@ -14,7 +14,7 @@ _INTERRUPTED = 130
 
 def main(arguments: Sequence[str] | None = None, write_scene: Callable[..., None] | None = None) -> int:
     """`write_scene` serves --scene in place of slicer-core."""
-    options = build_parser().parse_args(arguments)
+    options = parse(arguments)
     options.write_scene = write_scene
     log, handler = logging.getLogger("semiseg"), logging.StreamHandler()
     log.setLevel(logging.INFO)

@@ -1,9 +1,13 @@
 """The commands and their options. It imports nothing heavy, so that --help is instant."""
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 
 from semiseg import __version__
+from semiseg.export.cardiac import EXPORTS
+
+_LONGEST_TIMEOUT_S = 1_000_000  # Windows's timers reach little further
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -22,14 +26,16 @@ def build_parser() -> argparse.ArgumentParser:
     _add_model(demo)
 
     cardiac = command("cardiac", "segment and measure cines")
+    _add_cohort(cardiac, "a NIfTI, NRRD or MetaImage file, DICOM, an ACDC patient's folder, or a folder of these")
     cardiac.add_argument(
-        "inputs",
-        nargs="+",
-        type=Path,
-        metavar="INPUT",
-        help="a NIfTI, NRRD or MetaImage file, a folder of DICOM, an ACDC patient's folder, or a folder of these",
+        "--series", type=_numbers, default=(), metavar="N[,N...]", help="take these DICOM series of a single study"
     )
-    cardiac.add_argument("--output", type=Path, required=True, metavar="DIR", help="gets a folder for each case")
+    cardiac.add_argument(
+        "--subjects", type=Path, metavar="FILE", help="CSV: case, height_cm, weight_kg, heart_rate_bpm"
+    )
+    cardiac.add_argument(
+        "--export", dest="exports", action="append", default=[], choices=EXPORTS, help="also write this; repeatable"
+    )
     _add_scene(cardiac)
     _add_model(cardiac)
     _add_subject(cardiac)
@@ -59,6 +65,46 @@ def build_parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--split", default="validation", help="default: %(default)s")
     _add_model(evaluate)
     return parser
+
+
+def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
+    parser = build_parser()
+    options = parser.parse_args(arguments)
+    if "lists" in options and not (options.inputs or options.lists):
+        parser.error(f"{options.command} needs an INPUT or --list FILE")
+    return options
+
+
+def _add_cohort(parser: argparse.ArgumentParser, inputs: str) -> None:
+    parser.add_argument("inputs", nargs="*", type=Path, metavar="INPUT", help=inputs)
+    parser.add_argument("--output", type=Path, required=True, metavar="DIR", help="gets a folder for each case")
+    group = parser.add_argument_group("for a cohort (the same command resumes a stopped run)")
+    group.add_argument(
+        "--list", dest="lists", action="append", default=[], type=Path, metavar="FILE", help="an INPUT on each line"
+    )
+    place = group.add_mutually_exclusive_group()
+    place.add_argument("--jobs", type=_count, default=1, metavar="N", help="cases at a time; default: %(default)s")
+    place.add_argument("--scheduler", metavar="ADDRESS", help="run the cases on this Dask cluster")
+    group.add_argument(
+        "--timeout", type=_seconds, default=1800, metavar="S", help="give a case up after this; default: %(default)s s"
+    )
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"must be a whole number from 1 up, got {text!r}")
+    return int(text)
+
+
+def _seconds(text: str) -> int:
+    return min(_count(text), _LONGEST_TIMEOUT_S)
+
+
+def _numbers(text: str) -> tuple[int, ...]:
+    try:
+        return tuple(sorted({int(part) for part in text.split(",")}))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"must be numbers, as in 5 or 5,6,7, got {text!r}") from None
 
 
 def _add_dataset(parser: argparse.ArgumentParser) -> None:

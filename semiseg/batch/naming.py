@@ -1,0 +1,28 @@
+"""Each case's name in an output folder."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+from semiseg.batch.task import Case
+from semiseg.report.summary import SUMMARY_FILE
+from semiseg.results import read_record, result_folders
+
+
+def folded(name: str) -> str:
+    """Windows and macOS do not tell capitals apart, nor macOS the two ways to write an accent."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def name_cases(cases: Iterable[Case], output: Path) -> dict[str, Case]:
+    """A case keeps the name that it has in `output`. A new one whose name is taken gets a suffix of its own."""
+    existing = {folder.name: read_record(folder).key for folder in result_folders(output)}
+    by_key = {key: name for name, key in reversed(existing.items())}  # an original sorts before its copies
+    distinct = {case.key: case for case in cases}
+    claims = Counter(folded(name) for name in [*existing, SUMMARY_FILE])
+    claims.update(folded(case.name) for key, case in distinct.items() if key not in by_key)
+    return {
+        by_key.get(key) or (case.name if claims[folded(case.name)] == 1 else f"{case.name}-{key[:8]}"): case
+        for key, case in distinct.items()
+    }
