@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import nibabel
 import numpy as np
@@ -14,6 +13,7 @@ from PIL import Image
 
 import semiseg
 from forms import as_acdc, as_dicom, as_itk, as_nifti, as_nrrd
+from semiseg.export.seg_nrrd import read_seg_nrrd
 from semiseg.models.card import BUNDLED_CARDIAC
 
 
@@ -92,7 +92,7 @@ def test_a_bad_file_gets_one_line_and_leaves_no_output(tmp_path, small, command,
         damage, "not a NIfTI" if name == "a.txt" else "truncated"
     )
     assert status == 1 and name in line and cause in line
-    assert [item.name for item in (tmp_path / "out").iterdir()] == ["summary.csv"]
+    assert {item.name for item in (tmp_path / "out").iterdir()} - {".semiseg.lock"} == {"summary.csv"}
 
 
 def test_a_failed_case_does_not_stop_the_others_and_its_name_stays_text(tmp_path, cine_file, command):
@@ -123,40 +123,16 @@ def test_edited_labels_are_never_overwritten_and_keep_their_phases(tmp_path, cin
     voxels[:, :, :3, 0] = 0  # now the smallest LV of all
     nibabel.Nifti1Image(voxels, image.affine).to_filename(path)
     edited = path.read_bytes()
-    status, _, (line,) = command("cardiac", cine_file, "--output", tmp_path / "out")
+    status, _, (line,) = command("cardiac", cine_file, "--output", tmp_path / "out", "--height-cm", 170)
     assert (status, path.read_bytes()) == (1, edited) and "labels.nii.gz there is not as SemiSeg wrote it" in line
     metrics = semiseg.measure_labels(path)
     assert (metrics["ed_frame"], metrics["es_frame"], metrics["edited"]) == (0, 1, True)
-
-
-def test_a_failure_while_writing_keeps_the_earlier_result_whole(tmp_path, cine_file, command, monkeypatch):
-    def full(*_, **__):
-        raise OSError(28, "No space left on device")
-
-    command("cardiac", cine_file, "--output", tmp_path / "out", "--height-cm", 170)
-    monkeypatch.setattr(Image.Image, "save", full)
-    assert command("cardiac", cine_file, "--output", tmp_path / "out")[::2] == (
-        1,
-        ["semiseg: heart: No space left on device"],
-    )
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["heart", "summary.csv"]
-    assert metrics_of(tmp_path / "out" / "heart")["height_cm"] == 170
 
 
 def test_one_patients_values_are_refused_for_several(tmp_path, cine_file, command):
     shutil.copy(cine_file, tmp_path / "other.nii.gz")
     status, _, (line,) = command("cardiac", tmp_path, "--output", tmp_path / "out", "--weight-kg", 70)
     assert status == 1 and "there are 2 cases" in line and not (tmp_path / "out").exists()
-
-
-def test_the_patients_name_is_in_no_result_file(tmp_path, small, command):
-    as_dicom(tmp_path / "Zebedee", small.cine, PatientName="Zebedee", PatientID="Zebedee")
-    assert command("cardiac", tmp_path / "Zebedee", "--output", tmp_path / "out", "--scene")[::2] == (0, [])
-    result = tmp_path / "out" / "Zebedee"
-    shutil.unpack_archive(result / "scene.mrb", result / "unpacked", "zip")
-    for path in filter(Path.is_file, result.rglob("*")):
-        content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-        assert b"Zebedee" not in content + str(path.relative_to(result)).encode(), path
 
 
 @pytest.mark.parametrize(
@@ -177,6 +153,8 @@ def test_a_bad_model_is_named(tmp_path, cine_file, command, name, content, cause
     ("modules", "unwanted"),
     [
         ("semiseg.cli.main", "numpy"),
+        ("semiseg.cli.cardiac", "torch scipy nibabel pydicom SimpleITK distributed"),
+        ("semiseg.batch.revisit", "torch filelock"),
         ("semiseg.api, semiseg.scene.bundle", "torch"),
         ("semiseg.cardiac.segment", "torchvision timm semiseg_training"),
         ("semiseg_training.cardiac.train", "SimpleITK nibabel pydicom nrrd PIL matplotlib"),
@@ -188,13 +166,37 @@ def test_imports_stay_within_their_layers(modules, unwanted):
     assert not set(unwanted.split()) & set(loaded)
 
 
-def test_the_summary_keeps_earlier_rows_and_a_strangers_file_is_not_overwritten(tmp_path, cine_file, command):
+def test_a_list_a_table_and_an_export_serve_a_cohort(tmp_path, small, cine_file, command):
     out = tmp_path / "out"
-    command("cardiac", cine_file, tmp_path / "=lost.nii", "--output", out)
-    (out / "heart" / "notes.txt").write_text("mine")
-    assert command("cardiac", cine_file, "--output", out)[0] == 1
-    assert {name: row["status"] for name, row in summary(out).items()} == {"'=lost": "failed", "heart": "review"}
-    assert float(summary(out)["heart"]["lv_ef_percent"]) == metrics_of(out / "heart")["lv_ef_percent"]
-    (out / "summary.csv").write_text("patient;my notes")
-    assert "summary.csv is not as SemiSeg wrote it" in command("cardiac", cine_file, "--output", out)[2][0]
-    assert (out / "summary.csv").read_text() == "patient;my notes"
+    command("cardiac", tmp_path / "=lost.nii", "--output", out)
+    shutil.copy(cine_file, tmp_path / "a b.nii.gz")
+    (tmp_path / "list.txt").write_bytes(f'\ufeffheart.nii.gz \r\n\r\n"{tmp_path / "a b.nii.gz"}"\r\n'.encode())
+    table = tmp_path / "subjects.csv"
+    table.write_text("case,height_cm,weight_kg\nheart,180,80\na b,160,\n")
+    arguments = [
+        "cardiac",
+        "--list",
+        tmp_path / "list.txt",
+        "--subjects",
+        table,
+        "--export",
+        "seg-nrrd",
+        "--output",
+        out,
+    ]
+    assert command(*arguments)[::2] == (0, [])
+    assert {name: row["bsa_m2"] for name, row in summary(out).items()} == {"'=lost": "", "a b": "", "heart": "2.0"}
+    labels = semiseg.read_cine(out / "heart" / "labels.nii.gz")
+    for phase in ("ed", "es"):
+        exported = read_seg_nrrd(out / "heart" / f"{phase}.seg.nrrd", labels.geometry, labels.pixels.shape[1:])
+        np.testing.assert_array_equal(exported, labels.pixels[metrics_of(out / "heart")[f"{phase}_frame"]])
+    table.write_text("case,height_cm,weight_kg\nheart,180,80\na b,160,90\n")
+    assert command(*arguments)[1].startswith("Already done: 1 of 2\na b: ")
+    assert summary(out)["a b"]["bsa_m2"] == "2.0"
+
+
+@pytest.mark.parametrize("options", ["", "a --jobs 0", "a --series x", "a --export pdf", "a --jobs 2 --scheduler b"])
+def test_a_wrong_option_is_refused_before_any_work(tmp_path, command, options):
+    with pytest.raises(SystemExit, match="2"):
+        command("cardiac", "--output", tmp_path / "out", *options.split())
+    assert not (tmp_path / "out").exists()

@@ -197,7 +197,6 @@ def _dicom_subject(node: Node) -> Subject:
     if not path or not os.path.isfile(path):
         return Subject()
     import pydicom
-
     from semiseg.imaging.dicom_image import subject_values
 
     if not pydicom.misc.is_dicom(path):

@@ -64,13 +64,13 @@ def _plain(name: str) -> str:
 def _rows(path: Path) -> Iterator[tuple[int, str, Subject]]:
     lines = io.StringIO(read_text(path), newline=None).readlines()
     start, separator, headings = _header(lines)
-    columns = _columns(headings)
-    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, strict=False)
+    columns, width = _columns(headings), max(index for index, heading in enumerate(headings, 1) if heading)
+    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
     try:
         for cells in reader:
             if not any(cell.strip() for cell in cells) or _headings(cells) == headings:
                 continue
-            if any(cell.strip() for cell in cells[len(headings) :]):
+            if any(cell.strip() for cell in cells[width:]):
                 raise SemiSegError("it has more cells than the header; a decimal comma needs quotes or semicolons")
             row = {key: cells[index].strip() if index < len(cells) else "" for key, index in columns.items()}
             name = row.pop("case")

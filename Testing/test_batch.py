@@ -1,0 +1,245 @@
+import csv
+import json
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+import time
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+from distributed import LocalCluster
+from distributed.cfexecutor import ClientExecutor
+
+from forms import as_dicom, as_nifti
+from semiseg import SemiSegError
+from semiseg.batch.revisit import find_source, save_edit
+from semiseg.files import read_json, write_json
+from semiseg.report.summary import Summary
+from semiseg.results import Record, write_result
+from toy_task import ToyTask, run
+
+
+def cohort(folder, **texts):
+    for name, text in texts.items():
+        (folder / f"{name}.txt").write_text(text)
+    return folder / "out"
+
+
+def column(output, key):
+    with (output / "summary.csv").open(encoding="utf-8", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert len({row["case"] for row in rows}) == len(rows)
+    return {row["case"]: row[key] for row in rows}
+
+
+def listing(output):
+    return sorted(path.name for path in output.iterdir() if path.name not in (".semiseg.lock", "summary.csv"))
+
+
+def redone(folder, *arguments):
+    before = column(folder / "out", "pid")
+    assert run(folder, *arguments) == 0
+    return [name for name, pid in column(folder / "out", "pid").items() if pid != before.get(name)]
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def has_ended(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_a_case_that_fails_crashes_or_hangs_does_so_alone(tmp_path, capfd):
+    out = cohort(tmp_path, a="x", b="fail", c="xy", d="crash", e="hang", f="crash while writing", g="xyz")
+    assert run(tmp_path, timeout_s=1) == 4
+    assert listing(out) == ["a", "c", "g"]
+    assert column(out, "length") == {"a": "1", "b": "", "c": "2", "d": "", "e": "", "f": "", "g": "3"}
+    errors, pids = column(out, "error"), column(out, "pid")
+    assert "crashed" in errors["d"] and "crashed" in errors["f"] and "given up after 1 s" in errors["e"]
+    assert pids["a"] == pids["c"] != pids["g"] and has_ended(int(pids["g"]))
+    printed = capfd.readouterr()
+    assert printed.err.splitlines() == [f"semiseg: {name}: {errors[name]}" for name in "bdef"]
+    assert printed.out.splitlines() == ["[1/7] a: done", "[3/7] c: done", "[7/7] g: done"]
+
+
+def test_jobs_share_the_threads(tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    out = cohort(tmp_path, a="x", b="xy", c="xyz")
+    assert run(tmp_path, jobs=2) == 0
+    assert len(set(column(out, "pid").values())) == 2 and set(column(out, "threads").values()) == {"1"}
+
+
+def test_only_what_changed_is_redone(tmp_path):
+    out = cohort(tmp_path, a="one", b="two", c="six")
+    run(tmp_path)
+    times = (tmp_path / "b.txt").stat()
+    cohort(tmp_path, a="one", b="ten", d="new")  # a is only touched; b keeps its size and its time
+    os.utime(tmp_path / "b.txt", ns=(times.st_atime_ns, times.st_mtime_ns))
+    assert redone(tmp_path) == ["b", "d"]
+    (out / "c" / "mask.txt").unlink()
+    assert redone(tmp_path) == ["c"]
+    assert redone(tmp_path) == []
+    assert redone(tmp_path, ToyTask(model="second")) == ["a", "b", "c", "d"]
+
+
+def test_a_kill_takes_the_children_along_and_leaves_a_true_summary_to_resume_from(tmp_path):
+    out = cohort(tmp_path, a="old", b="old", c="old")
+    run(tmp_path)
+    cohort(tmp_path, a="newer", b="stall once")
+    code = f"import sys; sys.path[:] = {sys.path!r}; import toy_task; toy_task.run({str(tmp_path)!r})"
+    with subprocess.Popen([sys.executable, "-c", code]) as parent:
+        try:
+            wait_for((tmp_path / "b.stalled").exists)
+            with pytest.raises(SemiSegError, match="another run is writing there"):
+                run(tmp_path)
+        finally:
+            parent.kill()
+    wait_for(lambda: has_ended(read_json(tmp_path / "b.stalled")[0]))
+    assert column(out, "length") == {"a": "5", "c": "3"}
+    assert (out / "b" / "mask.txt").read_text() == "OLD"
+    (out / ".former-0123abcd").mkdir()
+    (out / "c").rename(out / ".former-0123abcd" / "c")  # as a kill in the midst of a replacement leaves it
+    assert redone(tmp_path) == ["b"]
+    assert listing(out) == ["a", "b", "c"]
+
+
+def test_a_full_disk_or_a_bad_model_ends_the_run_and_keeps_what_there_is(tmp_path):
+    out = cohort(tmp_path, a="x", b="xy")
+    run(tmp_path)
+    cohort(tmp_path, b="full", c="never reached")
+    for task, cause in ((ToyTask(), "is full; make room"), (ToyTask(model="bad"), "a bad model")):
+        with pytest.raises(SemiSegError, match=cause):
+            run(tmp_path, task)
+        assert listing(out) == ["a", "b"] and column(out, "length") == {"a": "1", "b": "2"}
+
+
+def test_a_persons_changes_are_never_overwritten(tmp_path):
+    out = cohort(tmp_path, a="x", b="x")
+    run(tmp_path)
+    (out / "a" / "mask.txt").write_text("Y")
+    (out / "b" / "notes.txt").write_text("mine")
+    changed = (out / "summary.csv").read_text().replace(",", ";").replace("b;ok", "b;seen by me")
+    (out / "summary.csv").write_text(changed)
+    assert run(tmp_path) == 0
+    assert column(out, "warnings") == {"a": "files_changed", "b": ""}
+    assert run(tmp_path, ToyTask(model="second")) == 2
+    assert column(out, "status") == {"a": "review", "b": "review"} and column(out, "length") == {"a": "1", "b": "1"}
+    assert listing(out) == ["a", "b", "summary-changed-1.csv"]
+    kept = [(out / name).read_text() for name in ("a/mask.txt", "b/notes.txt", "summary-changed-1.csv")]
+    assert kept == ["Y", "mine", changed]
+    (out / "summary.csv").write_text("patient;my notes")
+    with pytest.raises(SemiSegError, match=r"summary\.csv is not as SemiSeg wrote it"):
+        run(tmp_path)
+    assert (out / "summary.csv").read_text() == "patient;my notes"
+
+
+def test_a_file_saved_while_the_successor_is_written_is_kept(tmp_path):
+    write_result(tmp_path / "a", lambda folder: (folder / "mask.txt").write_text("1"), Record(task="toy"))
+    with pytest.raises(SemiSegError, match="not as SemiSeg wrote it"):
+        write_result(tmp_path / "a", lambda _: (tmp_path / "a" / "mask.txt").write_text("2"), Record(task="toy"))
+    assert (tmp_path / "a" / "mask.txt").read_text() == "2"
+
+
+def test_an_edit_renews_its_row_and_outlives_later_runs(tmp_path):
+    out = cohort(tmp_path, a="x", b="xy")
+    run(tmp_path)
+    (out / "a" / "notes.txt").write_text("mine")
+    (out / "a" / "metrics.json").write_text("by hand")
+    for name, length in (("a", 8), ("a", 9), ("b", 7)):
+        save_edit(
+            out / name, lambda folder, n=length: write_json(folder / "metrics.json", {"length": n, "warnings": []})
+        )
+    assert column(out, "length") == {"a": "9", "b": "7"}
+    assert listing(out / "a") == ["earlier-1-metrics.json", "metrics.json", "notes.txt", "semiseg-case.json"]
+    assert (run(tmp_path), run(tmp_path, ToyTask(model="second"))) == (0, 2)
+    assert column(out, "length") == {"a": "9", "b": "7"} and "a person edited" in column(out, "error")["b"]
+
+
+def test_a_results_source_is_found_again_only_as_it_was(tmp_path):
+    out, find = cohort(tmp_path, **{"=é, a": "x", "b": "xy"}), ToyTask().find_cases
+    run(tmp_path)
+    assert list(column(out, "case")) == ["'=é, a", "b"]
+    assert find_source(out / "=é, a", find).path == tmp_path / "=é, a.txt"
+    (tmp_path / "b.txt").rename(tmp_path / "moved.txt")
+    with pytest.raises(SemiSegError, match="no longer at"):
+        find_source(out / "b", find)
+    assert find_source(out / "b", find, moved_to=tmp_path).path == tmp_path / "moved.txt"
+    cohort(tmp_path, b="yx")
+    with pytest.raises(SemiSegError, match="not the input as it was"):
+        find_source(out / "b", find)
+
+
+def test_two_tasks_never_share_an_output(tmp_path):
+    cohort(tmp_path, a="x")
+    run(tmp_path)
+    (tmp_path / "a.txt").rename(tmp_path / "b.txt")
+    with pytest.raises(SemiSegError, match="holds toy results"):
+        run(tmp_path, ToyTask(name="other"))
+
+
+def test_the_summary_is_appended_to_and_holds_no_rows_in_memory(tmp_path):
+    metrics = {f"value_{index}": index / 7 for index in range(300)} | {"warnings": []}
+    write_result(tmp_path / "0", lambda folder: write_json(folder / "metrics.json", metrics), Record(task="toy"))
+    summary = Summary(tmp_path)
+    summary.write()
+    file = (tmp_path / "summary.csv").stat().st_ino
+    for name in map(str, range(1, 60)):
+        shutil.copytree(tmp_path / "0", tmp_path / name)
+        summary.append(name)
+    assert (tmp_path / "summary.csv").stat().st_ino == file and len(column(tmp_path, "status")) == 60
+    tracemalloc.start()
+    summary.write()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1_000_000  # the rows take 2.5 MB
+
+
+@pytest.fixture(scope="module")
+def two_workers():
+    loopback = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        worker_dashboard_address=None,
+        scheduler_kwargs=loopback,
+    ) as cluster:
+        yield cluster
+
+
+def test_a_cluster_gives_the_same_results_and_is_sent_no_identifier(tmp_path, small, command, two_workers, monkeypatch):
+    as_nifti(tmp_path / "a.nii", small.cine.pixels, small.cine.geometry.affine)
+    as_dicom(tmp_path / "b", small.cine, PatientID="Zebedee")
+    sent, submit = [], ClientExecutor.submit
+    monkeypatch.setattr(ClientExecutor, "submit", lambda *call: sent.append(pickle.dumps(call[1:])) or submit(*call))
+    arguments = ["cardiac", tmp_path / "a.nii", tmp_path / "b", "--output"]
+    assert command(*arguments, tmp_path / "one")[::2] == (0, [])
+    assert command(*arguments, tmp_path / "many", "--scheduler", two_workers.scheduler_address)[::2] == (0, [])
+    for name in ("summary.csv", "a/metrics.json", "b/metrics.json", "b/labels.semiseg.json"):
+        assert (tmp_path / "many" / name).read_text() == (tmp_path / "one" / name).read_text()
+    assert len(sent) == 2 and all(len(job) < 3000 and b"Zebedee" not in job for job in sent)
+
+
+def test_a_killed_worker_loses_no_case_and_a_crash_kills_no_worker(tmp_path, two_workers):
+    out = cohort(tmp_path, a="x", b="stall once", c="crash", d="xy", e="xyz")
+    with ThreadPoolExecutor(1) as thread:
+        failures = thread.submit(run, tmp_path, scheduler=two_workers.scheduler_address)
+        wait_for((tmp_path / "b.stalled").exists)
+        child, worker = json.loads((tmp_path / "b.stalled").read_text())
+        assert worker in [nanny.pid for nanny in two_workers.workers.values()]
+        psutil.Process(worker).kill()
+        assert failures.result(60) == 1
+    assert column(out, "length") == {"a": "1", "b": "10", "c": "", "d": "2", "e": "3"}
+    assert "crashed" in column(out, "error")["c"] and listing(out) == ["a", "b", "d", "e"] and has_ended(child)
