@@ -13,6 +13,7 @@ _CLOSING_CAVITY_MM2 = 200.0  # a cavity this small may truly close in the next s
 _DIP_SHARE = 0.6  # of the smaller neighbour's area
 _OPENING_MM = 6.0
 _OUTFLOW_MM = 7.5  # this near to the most basal slice, the outflow tract may open the ring
+_BASAL_WALL_SHARE = 0.5  # the usual rule for counting a basal slice as ventricle
 _WIDE_END_SHARE = 0.5  # of the largest area of the LV with its wall
 _OPEN_END_SHARE = 0.6  # of the cavity's largest area
 
@@ -55,6 +56,9 @@ def _openings(frame: FrameSummary, stack: Stack) -> Iterator[Fault]:
     positions = stack.geometry.slice_positions_mm
     below_outflow = abs(positions - positions[stack.holding(frame.areas_px[LV])[0]]) > _OUTFLOW_MM
     open_mm = (frame.border_px - frame.walled_px) * np.sqrt(stack.geometry.pixel_area_mm2)
+    for index in np.flatnonzero(~below_outflow & (frame.walled_px < _BASAL_WALL_SHARE * frame.border_px)):
+        text = f"Myocardium lines under half of the LV in {slice_names([index], len(stack))}, which may be the atrium"
+        yield Fault("open_base", text, (), (index,))
     for index in np.flatnonzero(below_outflow & (open_mm > _OPENING_MM)):
         text = f"The myocardial ring is open, or the LV has a hole, in {slice_names([index], len(stack))}"
         yield Fault("open_ring", text, (), (index,))

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from semiseg.cardiac.frame import summarise_frame
 from semiseg.cardiac.label_file import LABELS_FILE, write_labels
-from semiseg.cardiac.labels import LV
-from semiseg.cardiac.measure import Metrics, Reading, measure
-from semiseg.errors import SemiSegError
+from semiseg.cardiac.measure import Metrics, Reading, measure_frames
+from semiseg.cardiac.view_check import check_short_axis
 from semiseg.files import write_json
 from semiseg.imaging.cine import Cine
 from semiseg.imaging.geometry import Array
@@ -36,9 +36,7 @@ class CardiacResult:
 
 
 def assess(cine: Cine, labels: Array, model: str) -> CardiacResult:
-    """Measure a model's labels, or refuse them if they show no ventricle."""
-    reading, labelled = Reading.of(cine, model=model), cine.with_pixels(labels)
-    with_lv = (labels == LV.value).any((2, 3)).sum(1) >= min(2, labels.shape[1])
-    if with_lv.mean() < 0.5:
-        raise SemiSegError("no left ventricle was found; is this a short-axis cine of the heart?")
-    return CardiacResult(cine, labelled, reading, measure(labelled, reading))
+    """Measure a model's labels, or refuse them if they show no heart in short axis."""
+    reading, frames = Reading.of(cine, model=model), [summarise_frame(frame) for frame in labels]
+    check_short_axis(cine, labels, frames)
+    return CardiacResult(cine, cine.with_pixels(labels), reading, measure_frames(frames, cine.geometry, reading))

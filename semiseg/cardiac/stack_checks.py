@@ -15,7 +15,7 @@ _LV_WIDTH_MM = (15.0, 130.0)  # with the wall, from a newborn's to beyond the mo
 _LENGTH_PER_WIDTH = (0.6, 2.0)  # ACDC's training labels have 0.72 to 1.54
 _CAVITY_LENGTH_PER_WIDTH = 3.5  # without the wall, an LV is far narrower
 _WHOLE_LV_SLICES = 6
-_OVAL = 1.5  # the long over the short diameter in a slice; ACDC's training labels reach 1.3
+OVAL = 1.5  # the long over the short diameter in a slice; ACDC's training labels reach 1.3
 _WIDE_LV_SHARE, _WIDE_RV_SHARE = 0.6, 0.8  # of the largest area
 _SHORT_LV, _STUMP = 1.0, 0.75  # length over width
 
@@ -32,7 +32,7 @@ def stack_faults(frames: Sequence[FrameSummary], stack: Stack) -> Iterator[Fault
     if np.count_nonzero(fullest.left_px) < 2:
         return
     widest = int(fullest.left_px.argmax())
-    if ovality(fullest, stack) > _OVAL:
+    if ovality(fullest, stack) > OVAL:
         text = f"This is no short-axis view: the LV is oblong in {slice_names([widest], len(stack))}"
         yield Fault("not_short_axis", text, STRUCTURES, (widest,), labelled)
     elif not _plausible_size(fullest, stack):

@@ -28,9 +28,9 @@ def cardiac_report(metrics: Metrics, sheets: Mapping[str, Image.Image]) -> str:
             "Volumes and function",
             columns(
                 table(HEADINGS, table_rows(metrics), numbers=(1, 2)),
-                figure(Html(volume_plot(metrics)), "A gap in a curve is a frame without a trusted volume."),
+                Html(volume_plot(metrics)),
             ),
-            note(" ".join([*used, CONVENTION])),
+            note(" ".join([*used, CONVENTION, "A value that the input cannot give is n/a, or a gap in a curve."])),
         ),
         section("Wall thickness and thickening", figure(Html("".join(plots)), bullseye_caption(metrics))),
         section(

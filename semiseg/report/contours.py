@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from semiseg.cardiac.frame import bounding_box
 from semiseg.cardiac.intensity import to_unit_range
-from semiseg.cardiac.labels import STRUCTURES
+from semiseg.cardiac.labels import LV, MYOCARDIUM, STRUCTURES
 from semiseg.cardiac.measure import NOTICE, Metrics
 from semiseg.imaging.cine import Cine
 from semiseg.imaging.geometry import Array
@@ -18,6 +18,7 @@ _COLUMNS = 6
 _LINE_PX = 26
 _NUMBER_PX = 22
 _MARGIN_MM = 15.0
+_EMPTY = (255, 255, 255, 0)  # white on paper, and clear over black
 
 
 def contour_sheets(cine: Cine, labels: Cine, metrics: Metrics) -> dict[str, Image.Image]:
@@ -34,7 +35,7 @@ def contour_sheets(cine: Cine, labels: Cine, metrics: Metrics) -> dict[str, Imag
 
     font, sheets = ImageFont.load_default(_NUMBER_PX), {}
     for phase, title in enumerate(shown):
-        sheets[title] = sheet = Image.new("RGB", (_COLUMNS * size[0], math.ceil(slices / _COLUMNS) * size[1]))
+        sheets[title] = sheet = Image.new("RGBA", (_COLUMNS * size[0], math.ceil(slices / _COLUMNS) * size[1]), _EMPTY)
         draw = ImageDraw.Draw(sheet)
         for index in range(slices):
             left, top = index % _COLUMNS * size[0], index // _COLUMNS * size[1]
@@ -56,7 +57,7 @@ def draw_contours(sheets: Mapping[str, Image.Image], metrics: Metrics) -> Image.
         left += draw.textlength(text, font) + 24
     for title, sheet in sheets.items():
         draw.text((6, top + 4), title, "white", font)
-        picture.paste(sheet, (0, top + _LINE_PX))
+        picture.paste(sheet, (0, top + _LINE_PX), sheet)
         top += _LINE_PX + sheet.height
     return picture
 
@@ -64,9 +65,11 @@ def draw_contours(sheets: Mapping[str, Image.Image], metrics: Metrics) -> Image.
 def _tile(grey: Array, labels: Array, size: tuple[int, int]) -> Image.Image:
     tile = Image.fromarray(grey).resize(size, Image.Resampling.BICUBIC).convert("RGB")
     for structure in STRUCTURES:
-        if not (labels == structure.value).any():
+        if not (region := labels == structure.value).any():
             continue
-        mask = Image.fromarray((labels == structure.value).astype(np.uint8) * 255)
+        if structure is MYOCARDIUM:  # its inner border is the LV's line
+            region |= labels == LV.value
+        mask = Image.fromarray(region.astype(np.uint8) * 255)
         inside = np.asarray(mask.resize(size, Image.Resampling.BILINEAR)) > 127
         padded = np.pad(inside, 2)  # a line of two pixels still shows in print
         core = padded[:-4, 2:-2] & padded[4:, 2:-2] & padded[2:-2, :-4] & padded[2:-2, 4:]

@@ -29,6 +29,7 @@ th, td { padding: 0.4mm 1.5mm; text-align: left; border-bottom: 1px solid #e3e6e
 figure { margin: 0 0 2mm }
 figure, tr, li, .columns { break-inside: avoid }
 img, svg { display: block; width: 100%; height: auto; max-height: 225mm; object-fit: contain }
+figcaption { margin-bottom: 1mm }
 figcaption, .note { font-size: 8.5pt; color: #4a525c }
 .columns { display: flex; flex-wrap: wrap; gap: 0 6mm }
 .columns > div { flex: 1 1 50mm; min-width: 0 }
@@ -112,7 +113,7 @@ def picture(image: Image.Image, caption: str, *, kind: Literal["png", "jpeg"] = 
 
 def figure(content: Html, caption: str) -> Html:
     """For a drawing, pass `Html(svg)`."""
-    return _tag("figure", [content, _tag("figcaption", [caption])])
+    return _tag("figure", [_tag("figcaption", [caption]), content])
 
 
 def _tag(name: str, parts: Iterable[str], css_class: str = "") -> Html:
