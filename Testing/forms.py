@@ -44,10 +44,8 @@ def as_itk(path, voxels, affine):
 def as_dicom(folder, cine, change=lambda data, frame, index: None, **tags):
     """A file for each image, named <slice>-<frame>.dcm. `change` may alter each before it is saved."""
     folder.mkdir(parents=True, exist_ok=True)
-    steps, common = (
-        cine.geometry.affine[:3, :2].T,
-        {"StudyInstanceUID": generate_uid(), "SeriesInstanceUID": generate_uid()},
-    )
+    steps = cine.geometry.affine[:3, :2].T
+    common = {keyword: generate_uid() for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID")}
     for frame, index in np.ndindex(cine.pixels.shape[:2]):
         data = pydicom.Dataset()
         data.update({"SOPClassUID": pydicom.uid.MRImageStorage, "Modality": "MR", "SeriesNumber": 5} | common | tags)

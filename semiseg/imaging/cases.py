@@ -13,6 +13,7 @@ from semiseg.imaging.acdc import is_acdc_folder, read_acdc_images
 from semiseg.imaging.cine import Cine
 from semiseg.imaging.dicom.source import Opener, Source, is_zip
 from semiseg.imaging.files import data_files, format_of, read_file, without_suffix
+from semiseg.imaging.series import SeriesChoiceError
 
 if TYPE_CHECKING:
     from semiseg.imaging.dicom.studies import Study
@@ -44,11 +45,19 @@ class Case:
 
     def read(self, series: Sequence[int] = ()) -> Cine:
         """`series` are the numbers of the DICOM series to take; without them, the short-axis cine is looked for."""
-        with about(self.path):
-            if self.dicom_files:
-                from semiseg.imaging.dicom.read import read_dicom
+        if not self.dicom_files:
+            return self._read_other(series)
+        from semiseg.imaging.dicom.read import read_dicom
 
+        with about(self.path):
+            try:
                 return read_dicom(self.dicom_files, series)
+            except SeriesChoiceError as error:
+                choice = error
+        raise SeriesChoiceError(f"{self.path}: {choice}", choice.candidates)  # `about` would drop the candidates
+
+    def _read_other(self, series: Sequence[int]) -> Cine:
+        with about(self.path):
             if is_zip(self.path):
                 _members(self.path)  # says so if it cannot be opened
                 raise SemiSegError("the zip holds no DICOM files; unpack it if it holds other images or zips")
