@@ -14,7 +14,7 @@ from PIL import Image
 import semiseg
 from forms import as_acdc, as_dicom, as_itk, as_nifti, as_nrrd
 from semiseg.export.seg_nrrd import read_seg_nrrd
-from semiseg.models.card import BUNDLED_CARDIAC
+from semiseg.models.card import model_folder
 
 
 @pytest.fixture
@@ -144,7 +144,7 @@ def test_one_patients_values_are_refused_for_several(tmp_path, cine_file, comman
     ],
 )
 def test_a_bad_model_is_named(tmp_path, cine_file, command, name, content, cause):
-    (shutil.copytree(BUNDLED_CARDIAC, tmp_path / "model") / name).write_text(content)
+    (shutil.copytree(model_folder(None, task="cardiac"), tmp_path / "model") / name).write_text(content)
     status, _, (line,) = command("cardiac", cine_file, "--output", tmp_path / "out", "--model", tmp_path / "model")
     assert status == 1 and cause in line
 

@@ -11,7 +11,7 @@ from semiseg.errors import SemiSegError
 from semiseg.files import file_digest
 from semiseg.imaging.cases import Case, find_cases
 from semiseg.imaging.cine import Cine, Subject
-from semiseg.models.card import BUNDLED_CARDIAC, CARD_FILE, identity, read_card
+from semiseg.models.card import CARD_FILE, identity, model_folder, read_card
 from semiseg.results import SCENE_FILE, SceneWriter, scene_writer
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ TASK = "cardiac"
 
 def model_version(path: Path | None) -> str:
     """Changes with the weights and with the preprocessing. Refuses what is no cardiac model, without torch."""
-    folder = path or BUNDLED_CARDIAC
+    folder = model_folder(path, task=TASK)
     return f"{identity(folder, read_card(folder, task=TASK))} {file_digest(folder / CARD_FILE)[:12]}"
 
 
@@ -90,5 +90,5 @@ def _loaded(path: Path | None, version: str, device: str) -> "CardiacModel":
 
     model = load_cardiac_model(path, device=device)
     if model_version(path) != version:
-        raise SemiSegError(f"the model in {path or BUNDLED_CARDIAC} is not the one that the run began with")
+        raise SemiSegError(f"the model in {model_folder(path, task=TASK)} is not the one that the run began with")
     return model
