@@ -3,11 +3,26 @@ semiseg_package(semiseg
     __init__.py
     __main__.py
     api.py
+    batch/__init__.py
+    batch/cardiac.py
+    batch/child.py
+    batch/children.py
+    batch/lists.py
+    batch/naming.py
+    batch/places.py
+    batch/revisit.py
+    batch/runner.py
+    batch/sources.py
+    batch/subjects.py
+    batch/task.py
     cardiac/__init__.py
     cardiac/borders.py
     cardiac/cleanup.py
     cardiac/curves.py
+    cardiac/cycle_checks.py
+    cardiac/faults.py
     cardiac/frame.py
+    cardiac/frame_checks.py
     cardiac/intensity.py
     cardiac/label_check.py
     cardiac/label_file.py
@@ -16,11 +31,17 @@ semiseg_package(semiseg
     cardiac/model.py
     cardiac/phantom.py
     cardiac/phases.py
+    cardiac/rays.py
     cardiac/result.py
     cardiac/segment.py
+    cardiac/stack.py
+    cardiac/stack_checks.py
+    cardiac/view_check.py
+    cardiac/wall.py
     cardiac/window.py
     cli/__init__.py
     cli/cardiac.py
+    cli/cohort.py
     cli/demo.py
     cli/evaluate.py
     cli/main.py
@@ -29,31 +50,64 @@ semiseg_package(semiseg
     cli/train.py
     device.py
     errors.py
+    export/__init__.py
+    export/cardiac.py
+    export/dicom_objects.py
+    export/dicom_report.py
+    export/dicom_seg.py
+    export/dicom_sources.py
+    export/seg_nrrd.py
     files.py
     imaging/__init__.py
     imaging/acdc.py
     imaging/cases.py
     imaging/cine.py
-    imaging/dicom.py
-    imaging/dicom_image.py
+    imaging/dicom/__init__.py
+    imaging/dicom/choose.py
+    imaging/dicom/image.py
+    imaging/dicom/phases.py
+    imaging/dicom/pixels.py
+    imaging/dicom/read.py
+    imaging/dicom/slices.py
+    imaging/dicom/source.py
+    imaging/dicom/stacks.py
+    imaging/dicom/studies.py
+    imaging/dicom/subject.py
+    imaging/dicom/tags.py
     imaging/files.py
     imaging/geometry.py
+    imaging/itk.py
     imaging/metaimage.py
     imaging/nifti.py
     imaging/nrrd.py
+    imaging/photo.py
+    imaging/photo_dicom.py
     imaging/read.py
+    imaging/series.py
     imaging/units.py
+    lesion/__init__.py
+    lesion/model.py
+    lesion/segment.py
     models/__init__.py
     models/card.py
     models/weights.py
     networks/__init__.py
     networks/blocks.py
+    networks/deformable.py
+    networks/encoders.py
     networks/sas_unetpp.py
     networks/sasr.py
+    networks/sauf_net.py
+    notice.py
     report/__init__.py
+    report/bullseye.py
+    report/cardiac.py
     report/contours.py
+    report/page.py
     report/summary.py
+    report/svg.py
     report/table.py
+    report/volume_plot.py
     results.py
     scene/__init__.py
     scene/bundle.py
@@ -76,8 +130,6 @@ semiseg_package(semiseg
     worker/messages.py
     worker/server.py
   RESOURCES
-    models/cardiac/model.json
-    models/cardiac/weights.safetensors
     py.typed
     scene/terminology.json
   )

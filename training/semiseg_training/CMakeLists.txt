@@ -7,14 +7,29 @@ semiseg_package(semiseg_training
     cardiac/evaluate.py
     cardiac/method.py
     cardiac/sources.py
-    cardiac/train.py
+    cardiac/task.py
     curves.py
+    lesion/__init__.py
+    lesion/adversary.py
+    lesion/augment.py
+    lesion/cache.py
+    lesion/losses.py
+    lesion/method.py
+    lesion/sources.py
+    lesion/task.py
+    lesion/views.py
     losses.py
     optimisers.py
     recipe.py
     scores.py
+    splits.py
+    task.py
+    train.py
     trainer.py
   RESOURCES
     recipes/cardiac-default.toml
     recipes/cardiac-paper.toml
+    recipes/lesion-default.toml
+    recipes/lesion-paper.toml
+    recipes/lesion-polyp.toml
   )
