@@ -146,7 +146,7 @@ def other_series(slices):
     images = series(stills[:3], 1, ImageOrientationPatient=axial, TriggerTime=None)
     for number, degrees in ((21, 0), (22, 60), (23, 120)):
         images += series(middle, number, ImageOrientationPatient=long_axis(middle, degrees), TriggerTime=slower(1.2))
-    images += series(spoiled(stills), 30, ScanningSequence=["GR", "IR"], InversionTime=300)  # late enhancement
+    images += series(spoiled(stills), 30, ScanningSequence=["GR", "IR"], CardiacNumberOfImages=1)  # late enhancement
     images += series(spoiled(middle), 31, InversionTime=lambda data: data.TriggerTime)  # its scout
     images += series(spoiled(stills[:3]), 32, ImageType=["DERIVED", "PRIMARY", "T1 MAP"])
     images += series(spoiled(three), 33, TriggerTime=slower(60))  # perfusion

@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from forms import as_dicom, oblique
+from forms import as_acdc, as_dicom, as_nifti, oblique
 from semiseg import SemiSegError, read_cine
 from semiseg.imaging.cases import find_cases
 from semiseg.imaging.cine import Cine, Subject
@@ -62,7 +62,7 @@ def test_without_trigger_times_frames_follow_instance_numbers_and_have_no_times(
 
 def test_a_missing_image_is_named(tmp_path):
     (as_dicom(tmp_path, CINE) / "2-1.dcm").unlink()
-    with pytest.raises(SemiSegError, match="slice 3 of 4 has 2 frames and another has 3"):
+    with pytest.raises(SemiSegError, match=r"slice 3 of 4 \(series 5\) lacks frame 1"):
         read_cine(tmp_path)
 
 
@@ -77,9 +77,9 @@ def test_a_truncated_image_is_named(tmp_path, share):
 @pytest.mark.parametrize(
     ("tags", "affine", "cause"),
     [
-        ({"SeriesNumber": 6}, CINE.geometry.affine, "series 5, 6 all cover slice 1"),
-        ({"SeriesNumber": 6}, np.eye(4), r"differ in size or orientation \(series 5, 6\)"),
-        ({"SeriesInstanceUID": "1.2.4"}, CINE.geometry.affine, "acquired twice"),
+        ({"SeriesNumber": 6}, CINE.geometry.affine, "2 stacks fit equally"),
+        ({"SeriesNumber": 6}, np.eye(4), "2 stacks fit equally"),
+        ({"SeriesInstanceUID": "1.2.4"}, CINE.geometry.affine, "nothing tells its acquisitions apart"),
     ],
 )
 def test_a_second_stack_is_never_mixed_in(tmp_path, tags, affine, cause):
@@ -94,3 +94,13 @@ def test_studies_and_patients_are_separate_cases(tmp_path):
         as_dicom(tmp_path / name / "DICOM", CINE, StudyInstanceUID="1.2.3", PatientID=name)
     assert [(case.name, len(case.dicom_files)) for case in find_cases(tmp_path)] == [("anna", 12), ("bert", 12)]
     assert [case.name for case in find_cases(tmp_path / "anna")] == ["anna"]
+
+
+def test_a_case_knows_its_patient_only_if_its_files_do(tmp_path, small):
+    as_dicom(tmp_path / "a", CINE, PatientID="17", IssuerOfPatientID="Mercy")
+    as_dicom(tmp_path / "b", CINE, PatientID="17")
+    as_dicom(tmp_path / "c", CINE, IssuerOfPatientID="Mercy")
+    as_nifti(tmp_path / "d.nii", CINE.pixels, CINE.geometry.affine)
+    as_acdc(tmp_path / "e" / "patient001", small)
+    assert [case.patient_id for case in find_cases(tmp_path)] == ["17^^^Mercy", "17", None, None, "patient001"]
+    assert find_cases(tmp_path / "e" / "patient001")[0].patient_id == "patient001"

@@ -18,7 +18,7 @@ from semiseg.cardiac.phantom import make_phantom
 from semiseg.imaging.cases import find_cases
 from semiseg.imaging.cine import Cine
 from semiseg.imaging.read import read_long_axes
-from semiseg.imaging.series import SeriesChoiceError
+from semiseg.imaging.series import ChoiceError
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # pydicom's, of Sunnybrook's UIDs
 NUMBERS = ("lv_edv_ml", "lv_esv_ml", "lv_ef_percent", "rv_edv_ml", "rv_esv_ml", "lv_mass_g", "ed_frame", "es_frame")
@@ -144,12 +144,13 @@ def test_slices_added_at_the_base_join_the_stack(study, folder):
 def test_two_stacks_are_listed_and_the_user_chooses(study, folder, shift_mm, split):
     other = [spoiled(images, ImagePositionPatient=moved(shift_mm * normal(images[0]))) for images in study.slices]
     other = flat(a_series_a_slice(other)) if split else series(flat(other), 40, SeriesDescription="SA\nagain")
-    with pytest.raises(SeriesChoiceError, match=r"choose with --series: series 5 \(7 slices, 5 frames\) or") as caught:
+    with pytest.raises(ChoiceError, match=r"choose with --series: series 5 \(7 slices, 5 frames\) or") as caught:
         read_cine(save(folder, flat(study.slices) + other))
-    first, second = pickle.loads(pickle.dumps(caught.value)).candidates
+    first, second = pickle.loads(pickle.dumps(caught.value)).choices
+    assert first.text == "series 5 (7 slices, 5 frames)"
     assert "\n" not in str(caught.value)
     study.check(folder, series=first.series)
-    assert np.array_equal(read_cine(folder, series=second.series).pixels, study.clean.pixels[:, :, ::-1])
+    assert np.array_equal(second.case.read(second.series).pixels, study.clean.pixels[:, :, ::-1])
 
 
 def test_an_axial_stack_a_long_axis_stack_and_a_derived_copy_are_no_rivals(study, folder):
@@ -261,7 +262,7 @@ def test_a_longer_beat_under_prospective_gating_loses_its_last_frame(study, fold
 
 def test_a_slice_that_cannot_join_the_stack_is_not_dropped_unasked(study, folder):
     last = series(study.slices[-1], 6, PixelSpacing=lambda data: [round(1.1 * data.PixelSpacing[0], 4)] * 2)
-    with pytest.raises(SeriesChoiceError, match=r"series 6 continues the stack with another size.* --series 5"):
+    with pytest.raises(ChoiceError, match=r"series 6 continues the stack with another size.* --series 5"):
         read_cine(save(folder, flat(study.slices[:-1]) + last))
     assert read_cine(folder, series=[5]).pixels.shape[1] == 6
     with pytest.raises(SemiSegError, match="series 6"):
@@ -274,8 +275,10 @@ def test_patients_in_one_folder_are_never_mixed(study, folder, tag):
     cases = find_cases(folder)
     assert sorted(np.array_equal(case.read().pixels, study.clean.pixels) for case in cases) == [False, True]
     assert cases[0].key != cases[1].key
-    with pytest.raises(SemiSegError, match="2 studies or patients together"):
+    with pytest.raises(ChoiceError, match="2 studies or patients together") as caught:
         read_cine(folder)
+    assert [choice.case for choice in caught.value.choices] == cases
+    assert sum("1.2.3" in choice.text for choice in caught.value.choices) == (tag != "StudyInstanceUID")
 
 
 def test_a_damaged_file_of_another_series_is_only_noted(study, folder):

@@ -13,7 +13,7 @@ from semiseg.imaging.acdc import is_acdc_folder, read_acdc_images
 from semiseg.imaging.cine import Cine
 from semiseg.imaging.dicom.source import Opener, Source, is_zip
 from semiseg.imaging.files import data_files, format_of, read_file, without_suffix
-from semiseg.imaging.series import SeriesChoiceError
+from semiseg.imaging.series import Choice, ChoiceError
 
 if TYPE_CHECKING:
     from semiseg.imaging.dicom.studies import Study
@@ -27,7 +27,9 @@ class Case:
     path: Path
     dicom_files: tuple[Source, ...] = field(default=(), repr=False)
     study: str = ""
-    patient_id: str | None = None  # a DICOM patient's issuer and ID; no result may store it
+    # These two can name the patient: no result may store them.
+    patient_id: str | None = field(default=None, repr=False)  # DICOM's "ID" or "ID^^^issuer", or an ACDC folder's name
+    description: str = field(default="", repr=False)  # of a DICOM study, for a person who must choose one
 
     @property
     def key(self) -> str:
@@ -47,14 +49,15 @@ class Case:
         """`series` are the numbers of the DICOM series to take; without them, the short-axis cine is looked for."""
         if not self.dicom_files:
             return self._read_other(series)
+        from semiseg.imaging.dicom.choose import UndecidedError
         from semiseg.imaging.dicom.read import read_dicom
 
         with about(self.path):
             try:
                 return read_dicom(self.dicom_files, series)
-            except SeriesChoiceError as error:
-                choice = error
-        raise SeriesChoiceError(f"{self.path}: {choice}", choice.candidates)  # `about` would drop the candidates
+            except UndecidedError as error:
+                cause, options = str(error), error.options
+        raise ChoiceError(f"{self.path}: {cause}", [Choice(text, self, numbers) for numbers, text in options.items()])
 
     def _read_other(self, series: Sequence[int]) -> Cine:
         with about(self.path):
@@ -75,13 +78,13 @@ def find_cases(path: Path) -> list[Case]:
     """At least one: whatever is wrong with `path` shows when its case is read."""
     name = without_suffix(Path(os.path.abspath(path))).strip(" .") or "case"
     if is_acdc_folder(path):
-        return [Case(name, path)]
+        return [_case(name, path)]
     is_folder = os.path.isdir(path)
     items = list(_walk(path, set())) if is_folder else [path]
     images = [item for item in items if format_of(item) or os.path.isdir(item)]
     studies, broken = _studies([item for item in items if not format_of(item) and os.path.isfile(item)])
     cases = [
-        Case("_".join([*item.parent.relative_to(path).parts, without_suffix(item)]), item)
+        _case("_".join([*item.parent.relative_to(path).parts, without_suffix(item)]), item)
         for item in images + broken
         if item != path
     ]
@@ -89,8 +92,12 @@ def find_cases(path: Path) -> list[Case]:
     for study in studies:
         home = study.home if is_folder else path
         child = _child(path, study) if several else None
-        cases.append(Case(child or name, home, tuple(study.sources), study.key, study.patient_id))
+        cases.append(Case(child or name, home, tuple(study.sources), study.key, study.patient_id, study.description))
     return sorted(cases, key=lambda case: (case.name, case.study)) or [Case(name, path)]
+
+
+def _case(name: str, path: Path) -> Case:
+    return Case(name, path, patient_id=Path(os.path.abspath(path)).name if is_acdc_folder(path) else None)
 
 
 def _child(path: Path, study: "Study") -> str | None:

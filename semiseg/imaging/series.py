@@ -1,33 +1,33 @@
-"""Choosing among a study's series."""
+"""Choosing among a study's series, or a folder's cases."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from semiseg.errors import SemiSegError, printable
+from semiseg.errors import SemiSegError
+
+if TYPE_CHECKING:
+    from semiseg.imaging.cases import Case
 
 
 @dataclass(frozen=True)
-class Candidate:
-    series: tuple[int, ...]
-    description: str  # can name the patient: show it, but never store it
-    slices: int
-    frames: int
+class Choice:
+    """To take it, call `case.read(series)`. After a case is chosen, its series may still need choosing."""
 
-    def __str__(self) -> str:
-        name = f' "{printable(self.description)}"' if self.description else ""
-        return f"series {listed(self.series)}{name} ({self.slices} slices, {self.frames} frames)"
+    text: str  # can name the patient: show it, but never store it
+    case: "Case"
+    series: tuple[int, ...] = ()
 
 
-class SeriesChoiceError(SemiSegError):
-    """A person has to say which series to take. Read the case again with a candidate's `series`."""
+class ChoiceError(SemiSegError):
+    """A person has to say which case or series to take."""
 
-    def __init__(self, message: str, candidates: Sequence[Candidate]) -> None:
+    def __init__(self, message: str, choices: Sequence[Choice]) -> None:
         super().__init__(message)
-        self.candidates = tuple(candidates)
+        self.choices = tuple(choices)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (str(self), self.candidates)
+        return type(self), (str(self), self.choices)
 
 
 def listed(series: Sequence[int]) -> str:

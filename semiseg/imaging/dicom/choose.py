@@ -5,16 +5,24 @@ from itertools import combinations
 
 import numpy as np
 
-from semiseg.errors import SemiSegError
+from semiseg.errors import SemiSegError, printable
 from semiseg.imaging.cine import Note
 from semiseg.imaging.dicom.stacks import Stack
-from semiseg.imaging.series import Candidate, SeriesChoiceError, listed
+from semiseg.imaging.series import listed
 
 _USUAL_LONG_AXIS = np.array([0.66, -0.60, -0.45])  # the apex points left, forward and down
 _USUAL_COSINE, _PARALLEL_COSINE, _ACROSS_COSINE = np.cos(np.radians([40, 10, 80]))
 _STACK_SLICES, _WHOLE_SLICES = 3, 6
 _NEXT_SLICE = (0.5, 1.75)  # of the usual gap
 _LISTED = 8
+
+
+class UndecidedError(SemiSegError):
+    """`options` has the description of each stack that a person could take, by its series."""
+
+    def __init__(self, message: str, stacks: Sequence[Stack]) -> None:
+        super().__init__(message)
+        self.options = {stack.series: _described(stack) for stack in stacks}
 
 
 def choose_stack(stacks: Sequence[Stack], *, chosen: bool) -> tuple[Stack, list[Note]]:
@@ -39,9 +47,8 @@ def choose_stack(stacks: Sequence[Stack], *, chosen: bool) -> tuple[Stack, list[
             f"{len(pool)} stacks fit equally and share the series number {listed(pool[0].series)}; export one alone"
         )
     if len(pool) > 1:
-        candidates = [_candidate(stack) for stack in pool]
-        options = " or ".join(map(str, candidates[:_LISTED]))
-        raise SeriesChoiceError(f"{len(pool)} stacks fit equally; choose with --series: {options}", candidates)
+        options = " or ".join(map(_described, pool[:_LISTED]))
+        raise UndecidedError(f"{len(pool)} stacks fit equally; choose with --series: {options}", pool)
     (stack,) = pool
     notes = _check_complete(stack, cines, chosen=chosen)
     if stack.unfit:
@@ -80,14 +87,15 @@ def _check_complete(stack: Stack, cines: Sequence[Stack], *, chosen: bool) -> li
                 cause = f"{listed(other.series)} continues the stack with another size, spacing or tilt"
                 if chosen and set(other.series) <= set(stack.series):
                     return [("slice_left_out", f"Part of series {cause}, and was left out.")]
-                raise SeriesChoiceError(
-                    f"series {cause}; to go on without it, give --series {listed(stack.series)}", [_candidate(stack)]
+                raise UndecidedError(
+                    f"series {cause}; to go on without it, give --series {listed(stack.series)}", [stack]
                 )
     return []
 
 
-def _candidate(stack: Stack) -> Candidate:
-    return Candidate(stack.series, stack.first.series.description, len(stack.slices), stack.frames)
+def _described(stack: Stack) -> str:
+    name = f' "{printable(text)}"' if (text := stack.first.series.description) else ""
+    return f"series {listed(stack.series)}{name} ({len(stack.slices)} slices, {stack.frames} frames)"
 
 
 def _inventory(stacks: Sequence[Stack]) -> str:

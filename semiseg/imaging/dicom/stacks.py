@@ -11,8 +11,9 @@ from semiseg.imaging.dicom.image import Image
 from semiseg.imaging.dicom.slices import SAME_PLACE_MM, Slice, by_grid, by_place, find_slices, grouped, normal_of
 from semiseg.imaging.geometry import Array
 
-_OVERLAP = 0.7  # of a slice's thickness: another one this near shows the same tissue
-_HALFWAY = 0.51
+_GAP_PER_THICKNESS = 1.4  # assumed only to tell repeats, where too few slices give no gap
+_HALFWAY = 0.51  # of the gap between slices: a stack shifted by any amount covers the same heart
+_REPEAT = 0.3  # of that gap: a slice farther from the others adds to them, and replaces none
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,10 +72,11 @@ def find_stacks(images: Iterable[Image], *, chosen: bool = False) -> list[Stack]
             series = grouped(sorted(parallel, key=lambda item: item.order), lambda item: item.first.series.uid)
             # A still image or a perfusion in the cine's planes is no repeat of it.
             for kind in grouped(series, lambda slices: any(item.beats for item in slices)):
-                parts = [
-                    _Part.of(slices, normal) for slices in ([[s for part in kind for s in part]] if chosen else kind)
-                ]
-                stacks += [Stack(part.acquisitions) for part in _merged(parts)]
+                parts = list(_merged(_runs([_Part.of(slices, normal) for slices in kind])))
+                # Only where there are rivals: a stack's own series, when named, must give that stack again.
+                if chosen and len(parts) > 1:
+                    parts = [_Part.of([item for slices in kind for item in slices], normal)]
+                stacks += [Stack(part.acquisitions) for part in parts]
     return sorted(stacks, key=lambda stack: stack.series)
 
 
@@ -84,28 +86,35 @@ class _Part:
 
     acquisitions: list[list[Slice]]
     places_mm: Array
-    reach_mm: float  # a slice this near one of its own is a repeat of it
     start: tuple[object, ...]
 
     @classmethod
     def of(cls, slices: list[Slice], normal: Array) -> "_Part":
         acquisitions = by_place(slices, np.array([item.first.origin_mm for item in slices]) @ normal)
         places = np.array([place[0].first.origin_mm for place in acquisitions]) @ normal
-        alone = _OVERLAP * (slices[0].first.thickness_mm or 0)
-        reach = _HALFWAY * float(np.median(np.diff(places))) if len(places) > 2 else alone
-        return cls(acquisitions, places, max(reach, SAME_PLACE_MM), min(item.order for item in slices))
+        return cls(acquisitions, places, min(item.order for item in slices))
 
-    def matches(self, other: "_Part") -> Array:
-        """For each of the other's slices, the index of the one that it repeats, or -1."""
+    @property
+    def gap_mm(self) -> float:
+        if len(self.places_mm) > 2:
+            return float(np.median(np.diff(self.places_mm)))
+        return _GAP_PER_THICKNESS * (self.acquisitions[0][0].first.thickness_mm or 0)
+
+    def matches(self, other: "_Part", share: float) -> Array:
+        """For each of the other's slices, the index of the one within this share of a gap from it, or -1."""
         above = np.searchsorted(self.places_mm, other.places_mm).clip(max=len(self.places_mm) - 1)
         sides = np.array([(above - 1).clip(0), above])
         distances = np.abs(self.places_mm[sides] - other.places_mm)
         nearest = np.where(distances[0] <= distances[1], *sides)
-        return np.where(distances.min(0) <= min(self.reach_mm, other.reach_mm), nearest, -1)
+        return np.where(distances.min(0) <= max(share * min(self.gap_mm, other.gap_mm), SAME_PLACE_MM), nearest, -1)
+
+    def continued_by(self, other: "_Part") -> bool:
+        return bool((self.matches(other, _HALFWAY) < 0).all())
 
     def take(self, other: "_Part") -> None:
         places = self.places_mm.tolist()
-        for match, slices, place in zip(self.matches(other), other.acquisitions, other.places_mm, strict=True):
+        matches = self.matches(other, _REPEAT)
+        for match, slices, place in zip(matches, other.acquisitions, other.places_mm, strict=True):
             if match < 0:
                 self.acquisitions.append(slices)
                 places.append(place)
@@ -115,11 +124,25 @@ class _Part:
         self.acquisitions, self.places_mm = [self.acquisitions[index] for index in order], np.array(places)[order]
 
 
+def _runs(series: list[_Part]) -> list[_Part]:
+    """Series of one slice each, acquired one after the other, count as one series."""
+    runs: list[_Part] = []
+    running = False
+    for part in series:
+        single = len(part.places_mm) == 1
+        if running and single and runs[-1].continued_by(part):
+            runs[-1].take(part)
+        else:
+            runs.append(part)
+        running = single
+    return runs
+
+
 def _merged(series: list[_Part]) -> Iterator[_Part]:
     """Series that continue each other are one stack. A few slices over it are repeats; most of it is a rival."""
     layers: list[_Part] = []
     for part in series:
-        if layer := next((layer for layer in layers if (layer.matches(part) < 0).all()), None):
+        if layer := next((layer for layer in layers if layer.continued_by(part)), None):
             layer.take(part)
         else:
             layers.append(part)

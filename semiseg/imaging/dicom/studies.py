@@ -14,8 +14,9 @@ from semiseg.errors import SemiSegError
 from semiseg.imaging.dicom.source import Opener, Source
 from semiseg.imaging.dicom.tags import Tags, reading, tag_of
 
-_KEYWORDS = "SOPClassUID Modality PatientName PatientID IssuerOfPatientID StudyInstanceUID SeriesInstanceUID"
-_TAGS = [tag_of(keyword) for keyword in _KEYWORDS.split()]
+_SHOWN = ("PatientName", "PatientID", "StudyDate", "StudyDescription")
+_KEYWORDS = ("SOPClassUID", "Modality", "IssuerOfPatientID", *_SHOWN, "StudyInstanceUID", "SeriesInstanceUID")
+_TAGS = [tag_of(keyword) for keyword in _KEYWORDS]
 _LAST_TAG = int(max(_TAGS))
 _SUFFIXES = (".dcm", ".ima")
 _FIRST_GROUPS = (b"\x02\0", b"\x08\0")  # of a file without the preamble
@@ -25,6 +26,7 @@ _FIRST_GROUPS = (b"\x02\0", b"\x08\0")  # of a file without the preamble
 class Study:
     key: str
     patient_id: str | None = None
+    description: str = ""
     has_mr: bool = False
     sources: list[Source] = field(default_factory=list)
 
@@ -57,7 +59,7 @@ def find_studies(sources: Iterable[Source]) -> list[Study]:
                 name = tags.text("PatientName").casefold().rstrip("^ ")
                 identity = (tags.text("StudyInstanceUID"), tags.text("PatientID"), name, tags.text("IssuerOfPatientID"))
                 key = hashlib.sha256(ascii(identity).encode()).hexdigest()
-                study = studies.setdefault(key, Study(key, f"{identity[3]}\\{identity[1]}" if identity[1] else None))
+                study = studies[key] = studies.get(key) or _study(key, tags)
                 study.sources.append(source)
                 study.has_mr |= tags.is_mr
                 in_folder[_folder(source)].add(key)
@@ -65,6 +67,14 @@ def find_studies(sources: Iterable[Source]) -> list[Study]:
         for key in _neighbours(_folder(source), in_folder) or [_folder(source)]:
             studies.setdefault(key, Study(key)).sources.append(source)
     return _without_attachments(list(studies.values()))
+
+
+def _study(key: str, tags: Tags) -> Study:
+    patient, issuer = tags.text("PatientID"), tags.text("IssuerOfPatientID")
+    shown = (tags.text(keyword).replace("^", " ").strip() for keyword in _SHOWN)
+    return Study(
+        key, f"{patient}^^^{issuer}" if patient and issuer else patient or None, ", ".join(filter(None, shown))
+    )
 
 
 def _folder(source: Source) -> str:
@@ -95,7 +105,8 @@ def _read(source: Source, opener: Opener, memory: dict[Any, Any]) -> Tags | None
             data = read_partial(file, lambda tag, *_: int(tag) > _LAST_TAG, force=True, specific_tags=_TAGS)
             tags = Tags(data, memory=memory)
             # The series' UID comes last: without it, the others may have been cut short.
-            if not all([tags.text(keyword) for keyword in _KEYWORDS.split()][-2:]):
+            # All are converted here, where a failure names the file and pydicom's warnings are silenced.
+            if not all([tags.text(keyword) for keyword in _KEYWORDS][-2:]):
                 raise SemiSegError("is truncated")
             return tags
     except SemiSegError as error:
