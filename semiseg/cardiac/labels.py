@@ -1,17 +1,8 @@
 """The one table of the heart's structures."""
 
-from dataclasses import dataclass
+from semiseg.structure import Structure
 
-
-@dataclass(frozen=True)
-class Structure:
-    value: int
-    key: str  # in metrics and options, and the segment's ID in Slicer
-    name: str
-    colour: tuple[int, int, int]
-    snomed_code: str
-    snomed_meaning: str
-
+__all__ = ["LABEL_VALUES", "LV", "MYOCARDIUM", "RV", "STRUCTURES", "Structure"]
 
 RV = Structure(1, "rv", "Right ventricle", (86, 180, 233), "53085002", "Right ventricle")
 MYOCARDIUM = Structure(2, "myocardium", "LV myocardium", (0, 200, 130), "49848007", "Left ventricle myocardium")

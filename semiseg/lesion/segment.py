@@ -6,11 +6,20 @@ from PIL import Image
 from scipy import ndimage
 
 from semiseg.imaging.geometry import Array
+from semiseg.imaging.photo import Photo
+from semiseg.lesion.measure import Reading, measure
 from semiseg.lesion.model import LesionModel
+from semiseg.lesion.result import LesionResult
 
 _SMOOTHING_PX = 1.5  # of the network's pixels: hides their grid in an enlarged edge
 _SPECK_SHARE = 0.1  # of the largest part
 _SURE = 0.9
+
+
+def segment_and_measure(photo: Photo, model: LesionModel) -> LesionResult:
+    mask, reliability = segment(photo.pixels, model)
+    reading = Reading(model=model.identity, finding=model.finding, mm_per_pixel=photo.mm_per_pixel)
+    return LesionResult(photo, mask, reading, measure(mask, reading), reliability)
 
 
 def network_view(pixels: Array, size_px: int) -> Array:
