@@ -8,7 +8,7 @@ from semiseg.errors import SemiSegError, about
 from semiseg.files import read_json
 
 SPLITS_FILE = "splits.json"
-_VALIDATION_ONE_IN = 5
+VALIDATION_ONE_IN = 5
 
 
 class Splits:
@@ -16,7 +16,7 @@ class Splits:
 
     def __init__(self, dataset: Path, names: Sequence[str]) -> None:
         self.dataset = dataset
-        held_out = [name for name in names if hashlib.sha256(name.encode()).digest()[0] % _VALIDATION_ONE_IN == 0]
+        held_out = [name for name in names if hashlib.sha256(name.encode()).digest()[0] % VALIDATION_ONE_IN == 0]
         self.lists = {"train": sorted({*names} - {*held_out}), "validation": held_out}
         if (dataset / SPLITS_FILE).exists():
             with about(dataset / SPLITS_FILE):
