@@ -20,6 +20,7 @@ from semiseg.cardiac.phases import Phases
 from semiseg.imaging.photo import Photo
 from semiseg_training.store import ConflictError, Dataset, DoubtfulLabelsError, PatientNeededError, Rank, Submission
 from semiseg_training.store.desk import CLAIM_S
+from semiseg_training.store.records import Proposal
 
 
 @pytest.fixture(params=SAMPLES)
@@ -47,7 +48,8 @@ def added(store, seed=0, **options):
 
 def ranked(store, seed, score):
     case, labels = added(store, seed), store.kind.framed(sample(store, seed)[1])
-    store.case(case).propose(Rank(model="m 1", score=score, uncertainty=score), labels, np.ones((4, 4), np.uint8))
+    rank = Rank(model="m 1", score=score, uncertainty=score)
+    store.case(case).propose(Proposal(rank, labels, np.ones((4, 4), np.uint8)))
     return case
 
 

@@ -1,13 +1,14 @@
 """The training log as a picture."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from semiseg.files import replacing
 from semiseg_training.trainer import LOG_FILE
-
-CURVES_FILE = "curves.png"
+from semiseg_training.watch import CURVES_FILE
 
 
 def plot_log(folder: Path) -> None:
@@ -25,4 +26,6 @@ def plot_log(folder: Path) -> None:
     for axes in (losses, scores):
         if axes.lines:
             axes.legend()
-    figure.savefig(folder / CURVES_FILE)
+    # Windows refuses to replace the picture while a panel reads it.
+    with suppress(PermissionError), replacing(folder / CURVES_FILE) as partial:
+        figure.savefig(partial)

@@ -2,10 +2,10 @@
 
 import logging
 import shutil
+from collections.abc import Callable
 from dataclasses import asdict, replace
-from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
@@ -14,12 +14,15 @@ from semiseg.errors import SemiSegError
 from semiseg.files import read_json, write_json
 from semiseg.models.card import CARD_FILE, ModelCard, identity, model_folder, read_card, write_card
 from semiseg.models.weights import load_weights, save_weights
+from semiseg_training.comparison import ENOUGH_PATIENTS
 from semiseg_training.recipe import from_table, read_recipe
-from semiseg_training.task import Data, Task, task_of
+from semiseg_training.task import Data, load_task, open_store, task_of
 from semiseg_training.trainer import CHECKPOINT_FILE, LOG_FILE, Trainer
+from semiseg_training.watch import Watch
 
-WORK_FOLDER = "unfinished"
-_ENOUGH_VALIDATION_CASES = 5
+if TYPE_CHECKING:
+    from semiseg_training.store import Dataset
+
 _log = logging.getLogger("semiseg")
 
 
@@ -27,24 +30,32 @@ def train(
     dataset: Path,
     output: Path,
     *,
-    recipe: str = "default",
+    recipe: str | None = None,
     start_from: str | Path | None = None,
     from_scratch: bool = False,
     labelled: str = "train",
     cavity_slices: Path | None = None,
     minutes: float | None = None,
     device: str = "auto",
+    draw: Callable[[Path], None] | None = None,
 ) -> ModelCard:
-    """Train a model into `output`, or go on with the same run if it was stopped."""
+    """Train a model into `output`, or go on with the same run if it was stopped. `draw` plots a folder's log.
+
+    On an annotators' dataset the recipe is `retrain` unless given, and the run ends by comparing the new model with
+    the one that it started from.
+    """
     if (output / CARD_FILE).exists():
         raise SemiSegError(f"{output} already holds a model; name a new folder")
     if minutes is not None and not minutes > 0:
         raise SemiSegError(f"minutes must be above 0, got {minutes:g}")
-    name = task_of(dataset)
-    task: Task = import_module(f"semiseg_training.{name}.task").TASK
-    tables = read_recipe(recipe, task=name)
+    name, store = task_of(dataset), open_store(dataset)
+    if store:
+        _check(store, plain_options=labelled != "train" or bool(cavity_slices))
+        recipe = recipe or ("retrain-polyp" if store.bundled_model == "polyp" else "retrain")
+    task, tables = load_task(name), read_recipe(recipe or "default", task=name)
     settings = from_table(task.recipe_type, tables)
-    parent_card, origin, parent = None, None, model_folder(start_from or settings.run.model, task=name)
+    bundled = store.bundled_model if store else settings.run.model
+    parent_card, origin, parent = None, None, model_folder(start_from or bundled, task=name)
     if not from_scratch and (start_from or settings.run.fine_tune):
         parent_card = read_card(parent, task=name)
         origin, tables = identity(parent, parent_card), _inherit(tables, parent_card)
@@ -54,7 +65,8 @@ def train(
     chosen = choose_device(device)
     _log.info("Device: %s", chosen.description)
 
-    work = output / WORK_FOLDER
+    watch = Watch(output)
+    work = watch.work
     sources = [str(path.resolve()) for path in (dataset, cavity_slices) if path]
     _claim(work, {"recipe": tables, "start": origin, "labelled split": labelled, "dataset": sources})
     resuming = (work / CHECKPOINT_FILE).exists()
@@ -63,19 +75,21 @@ def train(
         network = task.network(settings, pretrained=settings.run.pretrained and not (parent_card or resuming))
         if parent_card:
             load_weights(network, parent)
-        if not (work / "cache").exists():
+        if not (store or (work / "cache").exists()):
             task.prepare(work / "cache", Data(dataset, labelled, cavity_slices), settings)
-        method = task.method(network, settings, work / "cache", chosen)
+        method = task.method(network, settings, store or work / "cache", chosen)
     except SemiSegError:
         if not resuming:  # or the corrected dataset would meet the faulty one's arrays
             shutil.rmtree(work)
         raise
-    if len(method.validation) < _ENOUGH_VALIDATION_CASES:
+    if not store and len(method.validation) < ENOUGH_PATIENTS:
         _log.warning("%d validation cases are too few to tell how good the model is.", len(method.validation))
-    trainer = Trainer(method, settings.run, settings.optimiser, chosen, work)
+    trainer = Trainer(method, settings.run, settings.optimiser, chosen, watch)
     if trainer.history.step:
         _log.info("Resuming at step %d", trainer.history.step)
-    save_weights(trainer.fit(minutes=minutes), output, eight_bit=settings.run.eight_bit)
+    trained, model = trainer.fit(minutes=minutes, draw=draw), work / "model"
+    model.mkdir(exist_ok=True)
+    save_weights(trained, model, eight_bit=settings.run.eight_bit)
 
     history = trainer.history
     card = ModelCard(
@@ -99,10 +113,33 @@ def train(
         },
         scores={"validation": {name: round(value, 4) for name, value in history.best_scores.items()}},
     )
-    shutil.copyfile(work / LOG_FILE, output / LOG_FILE)
-    write_card(output, card)
+    shutil.copyfile(work / LOG_FILE, model / LOG_FILE)
+    write_card(model, card)
+    if draw:
+        draw(model)
+    if store:
+        from semiseg_training.compare import compare, write_comparison
+
+        trainer.report("comparing", 1.0)
+        write_comparison(model, compare(store, parent, model, device=device))
+    for path in sorted(model.glob("[!.]*"), key=lambda path: path.name == CARD_FILE):  # the card says "finished"
+        path.replace(output / path.name)
     shutil.rmtree(work)  # its cache holds patients' images, and model folders get shared
     return card
+
+
+def _check(store: "Dataset", *, plain_options: bool) -> None:
+    if plain_options:
+        raise SemiSegError("--labelled and --cavity-slices are for plain folders, not an annotators' dataset")
+    status = store.status()
+    if not status.approved_training_patients:
+        raise SemiSegError(f"no training patient of {store.folder} has approved labels yet. {status}")
+    _log.info("%s", status)
+    if status.approved_validation_patients < ENOUGH_PATIENTS:
+        _log.warning(
+            "Validation patients with approved labels: %d, too few to tell which model is better. Training all the same.",
+            status.approved_validation_patients,
+        )
 
 
 def _inherit(tables: dict[str, Any], parent: ModelCard) -> dict[str, Any]:

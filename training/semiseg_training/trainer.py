@@ -3,7 +3,7 @@
 import copy
 import csv
 import time
-from collections.abc import Sequence, Sized
+from collections.abc import Callable, Sequence, Sized
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -18,10 +18,12 @@ from semiseg.errors import SemiSegError
 from semiseg.files import replacing
 from semiseg_training.optimisers import Optimisation
 from semiseg_training.recipe import Run
+from semiseg_training.watch import Progress, Stage, StoppedError, Watch
 
 CHECKPOINT_FILE = "checkpoint.pt"
 LOG_FILE = "log.csv"
 _CHECKPOINT_SECONDS = 60.0
+_REPORT_SECONDS, _DRAW_SECONDS = 1.0, 8.0
 _LOG_EVERY = 25
 
 
@@ -56,32 +58,53 @@ class History:
     best_scores: dict[str, float] = field(default_factory=dict)
 
 
+class _Every:
+    """Due at once, and then after each interval."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds, self.next = seconds, time.monotonic()
+
+    def due(self) -> bool:
+        if due := time.monotonic() >= self.next:
+            self.next = time.monotonic() + self.seconds
+        return due
+
+
 class Trainer:
     """Each step's randomness follows from the seed and the step's number, so a resumed run equals an unbroken one."""
 
-    def __init__(self, method: Method, run: Run, optimisation: Optimisation, device: Device, folder: Path) -> None:
-        self.method, self.run, self.optimisation, self.device, self.folder = method, run, optimisation, device, folder
+    def __init__(self, method: Method, run: Run, optimisation: Optimisation, device: Device, watch: Watch) -> None:
+        self.method, self.run, self.optimisation, self.device, self.watch = method, run, optimisation, device, watch
+        self.folder = watch.work
         method.network.to(device.torch_device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.average, self.best = copy.deepcopy(method.network), copy.deepcopy(method.network)
         self.optimisers = optimisation.build(method.network)
         self.scaler = torch.amp.GradScaler(enabled=run.mixed_precision and device.fast_dtype is torch.float16)
         self.history = History()
-        if (folder / CHECKPOINT_FILE).exists():
-            state = torch.load(folder / CHECKPOINT_FILE, map_location="cpu", weights_only=True)
+        if (self.folder / CHECKPOINT_FILE).exists():
+            state = torch.load(self.folder / CHECKPOINT_FILE, map_location="cpu", weights_only=True)
             self.history = History(**state["history"])
             for part, saved in zip(self._parts(), state["parts"], strict=True):
                 part.load_state_dict(saved)
 
-    def fit(self, *, minutes: float | None = None) -> nn.Module:
-        """Train to the recipe's last step, or fit its schedule into `minutes`. Returns the best network."""
+    def fit(self, *, minutes: float | None = None, draw: Callable[[Path], None] | None = None) -> nn.Module:
+        """Train to the recipe's last step, or fit its schedule into `minutes`. `draw` plots a folder's log."""
         history = self.history
-        started, saved = time.monotonic() - history.seconds, time.monotonic()
+        started = time.monotonic() - history.seconds
+        saving, reporting, drawing = (_Every(seconds) for seconds in (_CHECKPOINT_SECONDS, _REPORT_SECONDS, _DRAW_SECONDS))
 
         def progress() -> float:
             return max(history.step / self.run.steps, history.seconds / (60 * minutes) if minutes else 0)
 
         with tqdm(total=self.run.steps, initial=history.step, unit="step", smoothing=0.02, mininterval=1) as bar:
             while progress() < 1:
+                if self.watch.stop_requested:
+                    self._save()
+                    self.watch.reset()
+                    self.report("stopped", progress())
+                    raise StoppedError(f"Stopped at step {history.step}; the same command resumes")
+                if reporting.due():
+                    self.report("training", progress())
                 rate = self.optimisation.rate_at(progress())
                 history.pending.append(self._step(progress(), rate))
                 history.step += 1
@@ -90,11 +113,19 @@ class Trainer:
                 if validating or history.step % _LOG_EVERY == 0:
                     self._log(rate, self._validate() if validating else {})
                     bar.set_postfix({"loss": history.rows[-1]["loss"]} | dict([*history.best_scores.items()][:1]))
-                if validating or time.monotonic() - saved > _CHECKPOINT_SECONDS:
+                    if draw and drawing.due():
+                        draw(self.folder)
+                if saving.due() or validating:
                     self._save()
-                    saved = time.monotonic()
                 bar.update()
+        if history.pending:  # resumed with less time than it had already used
+            self._log(0.0, self._validate())
         return self.best
+
+    def report(self, stage: Stage, share: float) -> None:
+        history = self.history
+        dice = next((row["validation_dice"] for row in reversed(history.rows) if "validation_dice" in row), None)
+        self.watch.report(Progress(stage, share, history.step, history.seconds, dice))
 
     def _step(self, progress: float, rate: float) -> dict[str, float]:
         random = np.random.default_rng([self.run.seed, self.history.step])
@@ -119,7 +150,7 @@ class Trainer:
 
     def _validate(self) -> dict[str, float]:
         scores, best = self.method.validate(self.average), self.history.best_scores
-        if not best or next(iter(scores.values())) >= next(iter(best.values())):
+        if self.run.keep_last or not best or next(iter(scores.values())) >= next(iter(best.values())):
             self.best.load_state_dict(self.average.state_dict())
             self.history.best_step, self.history.best_scores = self.history.step, scores
         return scores

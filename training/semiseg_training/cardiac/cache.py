@@ -42,18 +42,19 @@ class Cache:
         self.folder = folder
         self.entries = [Entry(**entry) for entry in read_json(folder / "index.json")]
 
-    def images(self, entry: Entry) -> Array:
-        """(frame, slice, row, column), from 0 to 1."""
-        return np.asarray(np.load(self.folder / f"{entry.number}-images.npy", mmap_mode="r"))
+    def images(self, entry: Entry, frame: int, slices: int | slice = slice(None)) -> Array:
+        """From 0 to 1."""
+        return np.asarray(np.load(self.folder / f"{entry.number}-images.npy", mmap_mode="r")[frame, slices])
 
-    def labels(self, entry: Entry) -> Array:
-        return np.asarray(np.load(self.folder / f"{entry.number}-labels.npy", mmap_mode="r"))
+    def labels(self, entry: Entry, frame: int) -> Array:
+        return np.asarray(np.load(self.folder / f"{entry.number}-labels.npy", mmap_mode="r")[frame])
 
     def labelled_cine(self, entry: Entry) -> tuple[Cine, Array]:
         """The labelled frames and their labels."""
         geometry = Geometry.regular(np.diag([*entry.spacing_mm[::-1], 1.0]), entry.slices)
-        images = self.images(entry)[entry.labelled_frames].astype(np.float32)
-        return Cine(pixels=images, geometry=geometry), self.labels(entry)[entry.labelled_frames]
+        images = np.stack([self.images(entry, frame) for frame in entry.labelled_frames]).astype(np.float32)
+        labels = np.stack([self.labels(entry, frame) for frame in entry.labelled_frames])
+        return Cine(pixels=images, geometry=geometry), labels
 
 
 def write_cache(folder: Path, cases: Iterable[Case]) -> None:

@@ -16,12 +16,11 @@ from semiseg.imaging.geometry import Array
 from semiseg.networks.sas_unetpp import Architecture, SASUNetPlusPlus
 from semiseg_training.cardiac.augment import Augmentation, change_appearance, crop_image, crop_labels, random_grid
 from semiseg_training.cardiac.cache import Cache, Entry
+from semiseg_training.cardiac.stream import Stream
 from semiseg_training.losses import cross_entropy, dice_loss, one_class_loss, ramp, scr_loss, weighted_total
 from semiseg_training.optimisers import Optimisation
 from semiseg_training.recipe import Run
 from semiseg_training.scores import dice
-
-Slice = tuple[Entry, int, int]  # with its frame and its place in the stack
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,21 +66,19 @@ class CardiacMethod:
 
     def __init__(self, network: SASUNetPlusPlus, recipe: CardiacRecipe, cache: Cache, device: Device) -> None:
         self.network, self.recipe, self.cache, self.device = network, recipe, cache, device
-        self.labelled: list[Slice] = []
-        self.unlabelled: list[Slice] = []
-        for entry in cache.entries:
-            for frame in range(entry.frames) if entry.side == "train" else ():
-                known = frame in entry.labelled_frames and not entry.cavity_only
-                stream = self.labelled if known else self.unlabelled
-                draws = self._draws(cache.labels(entry)[frame]) if known else [1] * entry.slices
-                stream.extend((entry, frame, index) for index in self._slices(entry) for _ in range(draws[index]))
+        self.labelled, self.unlabelled = Stream(), Stream()
+        for entry in (entry for entry in cache.entries if entry.side == "train"):
+            known, slices = [] if entry.cavity_only else entry.labelled_frames, self._slices(entry)
+            for frame in known:
+                draws = self._draws(cache.labels(entry, frame))
+                self.labelled.add(entry, [frame], [index for index in slices for _ in range(draws[index])])
+            self.unlabelled.add(entry, [frame for frame in range(entry.frames) if frame not in known], slices)
         if not self.labelled:
             raise SemiSegError("no training patient has labels")
         self.validation = [entry for entry in cache.entries if entry.side == "validation" and entry.labelled_frames]
 
     def describe(self) -> dict[str, int]:
-        streams = {"labelled_slices": self.labelled, "unlabelled_slices": self.unlabelled}
-        return {name: len({(entry.number, *place) for entry, *place in stream}) for name, stream in streams.items()}
+        return {"labelled_slices": self.labelled.distinct, "unlabelled_slices": self.unlabelled.distinct}
 
     def _slices(self, entry: Entry) -> list[int]:
         distance = self.recipe.batch.slice_distance_mm or entry.spacing_mm[0]
@@ -96,15 +93,15 @@ class CardiacMethod:
             draws[[*present[:1], *present[-1:]]] = self.recipe.batch.end_slice_draws
         return list(draws)
 
-    def _draw(self, stream: list[Slice], random: np.random.Generator) -> tuple[Array, Tensor, bool]:
+    def _draw(self, stream: Stream, random: np.random.Generator) -> tuple[Array, Tensor, bool]:
         """A crop, its target, and whether that target marks the cavity alone."""
-        entry, frame, index = stream[random.integers(len(stream))]
-        image, recipe = self.cache.images(entry)[frame, index], self.recipe
+        entry, frame, index = stream[int(random.integers(len(stream)))]
+        image, recipe = self.cache.images(entry, frame, index), self.recipe
         grid = random_grid(
             image.shape, entry.spacing_mm[1:], entry.centre_px, recipe.preprocessing, recipe.augmentation, random
         )
         has_labels = frame in entry.labelled_frames
-        labels = self.cache.labels(entry)[frame, index] if has_labels else np.zeros(image.shape, np.uint8)
+        labels = self.cache.labels(entry, frame)[index] if has_labels else np.zeros(image.shape, np.uint8)
         return (
             crop_image(image, grid),
             crop_labels(labels, grid, recipe.network.classes),

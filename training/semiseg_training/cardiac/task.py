@@ -2,13 +2,17 @@
 
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from semiseg.cardiac.labels import LABEL_VALUES
 from semiseg.device import Device
 from semiseg.networks.sas_unetpp import SASUNetPlusPlus
 from semiseg_training.cardiac.cache import Cache, write_cache
 from semiseg_training.cardiac.method import CardiacMethod, CardiacRecipe
-from semiseg_training.task import Data, Task
+from semiseg_training.task import Data, Judge, Task
+
+if TYPE_CHECKING:
+    from semiseg_training.store import Dataset
 
 
 class CardiacTask:
@@ -26,8 +30,17 @@ class CardiacTask:
         extra = cavity_cases(data.cavity_slices) if data.cavity_slices else ()
         write_cache(cache, chain(patient_cases(data.dataset, data.labelled_split), extra))
 
-    def method(self, network: SASUNetPlusPlus, recipe: CardiacRecipe, cache: Path, device: Device) -> CardiacMethod:
-        return CardiacMethod(network, recipe, Cache(cache), device)
+    def method(self, network: SASUNetPlusPlus, recipe: CardiacRecipe, data: "Path | Dataset", device: Device) -> CardiacMethod:
+        if isinstance(data, Path):
+            return CardiacMethod(network, recipe, Cache(data), device)
+        from semiseg_training.cardiac.stored import StoredCines
+
+        return CardiacMethod(network, recipe, StoredCines(data), device)
+
+    def judge(self, model: str | Path, device: str) -> Judge:
+        from semiseg_training.cardiac.judge import CardiacJudge
+
+        return CardiacJudge(model, device)
 
 
 TASK: Task = CardiacTask()

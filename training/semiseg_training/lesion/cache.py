@@ -31,21 +31,28 @@ class Cache:
     def numbers(self, role: Role) -> list[int]:
         return [number for number, its in enumerate(self.roles) if its == role]
 
+    def stored(self, number: int) -> Array:
+        return np.asarray(np.load(self.folder / f"{number}.npy"))
+
     def pair(self, number: int) -> tuple[Array, Array]:
         """Square bytes: the picture, and its mask from 0 to 255."""
-        stored = np.load(self.folder / f"{number}.npy")
+        stored = self.stored(number)
         return stored[..., :3], stored[..., 3]
 
 
+def prepared(pixels: Array, mask: Array | None, size_px: int) -> Array:
+    size = round(_OVERSIZE * size_px)
+    mask = np.zeros((size, size), bool) if mask is None else mask
+    return np.dstack([network_view(pixels, size), network_view(mask * np.uint8(255), size)])
+
+
 def write_cache(folder: Path, examples: Iterable[Example], size_px: int) -> None:
-    size, roles = round(_OVERSIZE * size_px), list[Role]()
+    roles = list[Role]()
     with replacing(folder) as partial:
         partial.mkdir()
         for example in examples:
             if example.mask is None and example.validation:
                 continue
-            mask = np.zeros((size, size), bool) if example.mask is None else example.mask
-            planes = [network_view(example.pixels, size), network_view(mask * np.uint8(255), size)]
-            np.save(partial / f"{len(roles)}.npy", np.dstack(planes))
+            np.save(partial / f"{len(roles)}.npy", prepared(example.pixels, example.mask, size_px))
             roles.append("validation" if example.validation else "unlabelled" if example.mask is None else "labelled")
         write_json(partial / "index.json", roles)

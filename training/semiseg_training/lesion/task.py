@@ -1,13 +1,17 @@
 """The lesion task, as the trainer sees it."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from semiseg.device import Device
 from semiseg.errors import SemiSegError
 from semiseg.networks.sauf_net import SAUFNet
 from semiseg_training.lesion.cache import Cache, write_cache
 from semiseg_training.lesion.method import LesionMethod, LesionRecipe
-from semiseg_training.task import Data, Task
+from semiseg_training.task import Data, Judge, Task
+
+if TYPE_CHECKING:
+    from semiseg_training.store import Dataset
 
 
 class LesionTask:
@@ -26,8 +30,17 @@ class LesionTask:
             raise SemiSegError("--cavity-slices is for cardiac datasets")
         write_cache(cache, PhotoFolder(data.dataset).for_training(data.labelled_split), recipe.preprocessing.size_px)
 
-    def method(self, network: SAUFNet, recipe: LesionRecipe, cache: Path, device: Device) -> LesionMethod:
-        return LesionMethod(network, recipe, Cache(cache), device)
+    def method(self, network: SAUFNet, recipe: LesionRecipe, data: "Path | Dataset", device: Device) -> LesionMethod:
+        if isinstance(data, Path):
+            return LesionMethod(network, recipe, Cache(data), device)
+        from semiseg_training.lesion.stored import StoredPhotos
+
+        return LesionMethod(network, recipe, StoredPhotos(data, recipe.preprocessing.size_px), device)
+
+    def judge(self, model: str | Path, device: str) -> Judge:
+        from semiseg_training.lesion.judge import LesionJudge
+
+        return LesionJudge(model, device)
 
 
 TASK: Task = LesionTask()

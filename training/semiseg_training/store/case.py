@@ -2,7 +2,7 @@
 
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
@@ -14,7 +14,7 @@ import numpy as np
 
 from semiseg.cardiac.phases import Phases
 from semiseg.errors import SemiSegError, about
-from semiseg.files import read_json, write_json
+from semiseg.files import read_json, replacing, write_json
 from semiseg.imaging.geometry import Array
 from semiseg_training.store.commit import TakenError, committing, numbered, numbers_in
 from semiseg_training.store.kind import Facts, Kind
@@ -25,6 +25,7 @@ from semiseg_training.store.records import (
     FrameStatus,
     Image,
     OpenCase,
+    Proposal,
     Rank,
     Revision,
     Submission,
@@ -59,7 +60,18 @@ class StoredCase:
 
     def __init__(self, folder: Path, kind: Kind) -> None:
         self.folder, self.kind, self.id = folder, kind, folder.name
-        self.revisions, self.proposals, self.cache = (folder / name for name in ("revisions", "proposals", "cache"))
+
+    @property
+    def revisions(self) -> Path:
+        return self.folder / "revisions"
+
+    @property
+    def proposals(self) -> Path:
+        return self.folder / "proposals"
+
+    @property
+    def cache(self) -> Path:
+        return self.folder / "cache"
 
     @cached_property
     def facts(self) -> Facts:
@@ -105,16 +117,16 @@ class StoredCase:
 
     def open(self) -> OpenCase:
         entry, proposal = self.entry(), _newest(self.proposals)
-        revision, rank = entry.revision, entry.rank
-        labels = drawn = uncertainty = None
+        revision = entry.revision
+        labels = drawn = uncertainty = slice_scores = None
         model, phases = revision.model, revision.phases
         if revision.labels_in:
             labels, drawn = self.labels(revision)
         if proposal:
-            rank = _read(Rank, proposal / _RANK_FILE)  # a ranking may have landed since `entry` was read
             with about(proposal / _UNCERTAINTY_FILE), np.load(proposal / _UNCERTAINTY_FILE) as stored:
-                uncertainty = stored["uncertainty"]
+                uncertainty, slice_scores = stored["uncertainty"], stored.get("slice_scores")
             if labels is None:
+                rank = _read(Rank, proposal / _RANK_FILE)  # a ranking may have landed since `entry` was read
                 labels = self._read_over(np.zeros(self.facts["shape"], np.uint8), proposal)
                 drawn, model, phases = labels.copy(), rank.model, rank.phases
 
@@ -133,7 +145,7 @@ class StoredCase:
             model=model,
             phases=Phases(**phases),
             uncertainty=uncertainty,
-            slice_scores=np.array(rank.slice_scores) if rank and rank.slice_scores else None,
+            slice_scores=slice_scores,
         )
 
     def submit(self, submission: Submission, annotator: str, based_on: int) -> None:
@@ -161,16 +173,28 @@ class StoredCase:
         with self._revising(newest.number) as partial:
             write_json(partial / _REVISION_FILE, asdict(revision))
 
-    def propose(self, rank: Rank, labels: Array, uncertainty: Array) -> None:
+    def propose(self, proposal: Proposal) -> None:
+        labels, maps = proposal.labels, {"uncertainty": proposal.uncertainty}
+        maps |= {} if proposal.slice_scores is None else {"slice_scores": proposal.slice_scores}
         self.proposals.mkdir(exist_ok=True)
         path = numbered(self.proposals, max(numbers_in(self.proposals), default=0) + 1)
         with suppress(TakenError), committing(path) as partial:
             for frame in np.flatnonzero([plane.any() for plane in labels]):
                 self.kind.write_labels(partial, int(frame), labels[frame], self.facts)
-            np.savez_compressed(partial / _UNCERTAINTY_FILE, uncertainty=uncertainty)
-            write_json(partial / _RANK_FILE, asdict(rank))
+            np.savez_compressed(partial / _UNCERTAINTY_FILE, **maps)  # type: ignore[arg-type]
+            write_json(partial / _RANK_FILE, asdict(proposal.rank))
         for number in numbers_in(self.proposals)[:-2]:  # someone may be opening the one before
             shutil.rmtree(numbered(self.proposals, number), ignore_errors=True)
+
+    def cached(self, name: str, make: Callable[[], Array]) -> Array:
+        """An array made once, and mapped from disk. It lies in the case's folder, so that a purge takes it too."""
+        path = self.cache / f"{name}.npy"
+        if not path.exists():
+            array = make()
+            self.cache.mkdir(exist_ok=True)
+            with replacing(path) as partial:
+                np.save(partial, array)
+        return np.asarray(np.load(path, mmap_mode="r"))
 
     def hide(self, mask: Array) -> None:
         self.kind.write_image(self.folder, self.kind.hidden(self.image(), mask))

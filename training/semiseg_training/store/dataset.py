@@ -8,9 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from semiseg.errors import SemiSegError, about
+from semiseg.errors import SemiSegError
 from semiseg.files import read_json, write_json
 from semiseg.models.card import BUNDLED
+from semiseg_training.marker import DATASET_FILE, FORMAT, is_dataset
 from semiseg_training.store import cines, photos
 from semiseg_training.store.case import CASE_FILE, StoredCase, checked
 from semiseg_training.store.commit import TakenError, committing, remove, sweep
@@ -31,16 +32,9 @@ from semiseg_training.store.records import (
     Submission,
 )
 
-DATASET_FILE = "dataset.json"
 FORMAT_VERSION = 1
-_FORMAT = "SemiSeg dataset"  # nnU-Net has a dataset.json too
 _KINDS = {"cardiac": cines.KIND, "lesion": photos.KIND}
 _CASE_ID = re.compile("c[0-9a-f]{12}")
-
-
-def is_dataset(folder: Path) -> bool:
-    with about(path := folder / DATASET_FILE):
-        return path.is_file() and isinstance(stored := read_json(path), dict) and stored.get("format") == _FORMAT
 
 
 class Dataset:
@@ -89,7 +83,7 @@ class Dataset:
             raise SemiSegError(f"{folder} is {'already a dataset' if is_dataset(folder) else 'not empty'}")
         Patients(folder).make_key()
         about_it = {"task": task, "bundled_model": bundled_model or BUNDLED[task][0]}
-        write_json(folder / DATASET_FILE, {"format": _FORMAT, "format_version": FORMAT_VERSION} | about_it)
+        write_json(folder / DATASET_FILE, {"format": FORMAT, "format_version": FORMAT_VERSION} | about_it)
         return cls(folder, annotator=annotator)
 
     def add(
@@ -132,10 +126,6 @@ class Dataset:
             merge(case, match, submission, self.annotator, based_on)
         return Added(case.entry(), duplicate=True)
 
-    def cases(self) -> list[StoredCase]:
-        names = os.listdir(self._cases_folder) if self._cases_folder.exists() else []
-        return [self._stored(name) for name in sorted(names) if _CASE_ID.fullmatch(name)]
-
     def case(self, case: str) -> StoredCase:
         if not (_CASE_ID.fullmatch(case) and (self._cases_folder / case).is_dir()):
             raise SemiSegError(f"{self.folder} has no case {case}")
@@ -147,13 +137,23 @@ class Dataset:
     def entries(self) -> list[Entry]:
         """Every case, rejected ones too."""
         found = []
-        for case in self.cases():
+        for name in self._names():
+            case = StoredCase(self._cases_folder / name, self.kind)
             try:
                 found.append(case.entry())
             except SemiSegError:
                 if case.folder.exists():  # or someone has just purged it
                     raise
         return found
+
+    def approved(self, side: Side | None = None) -> list[Entry]:
+        return [entry for entry in self.entries() if entry.state == "approved" and side in (None, entry.side)]
+
+    def for_training(self, watched: int) -> list[Entry]:
+        """The training side less its rejected cases, and up to `watched` approved validation cases."""
+        entries = self.entries()
+        training = [entry for entry in entries if entry.side == "train" and entry.state != "rejected"]
+        return training + [e for e in entries if e.side == "validation" and e.state == "approved"][:watched]
 
     def queue(self) -> list[Entry]:
         """The open cases that nobody else has claimed: begun ones, the ranked by score, the unranked, the skipped."""
@@ -235,6 +235,10 @@ class Dataset:
             approved_validation_patients=sides.count("validation"),
         )
 
+    def _names(self) -> list[str]:
+        names = os.listdir(self._cases_folder) if self._cases_folder.exists() else []
+        return sorted(filter(_CASE_ID.fullmatch, names))
+
     def _stored(self, name: str) -> StoredCase:
         """Remembered, or an import would read every case.json for every image."""
         if name not in self._cases:
@@ -265,7 +269,7 @@ class Dataset:
 
     def _find(self, image: Image, facts: Facts) -> tuple[StoredCase, Match] | tuple[None, None]:
         """The case that shares most frames with the image."""
-        matches = [(c, match) for c in self.cases() if (match := self.kind.match(image, facts, c.folder, c.facts))]
+        matches = [(c, match) for c in map(self._stored, self._names()) if (match := self.kind.match(image, facts, c.folder, c.facts))]
         return min(matches, key=lambda found: found[1].frames.count(None)) if matches else (None, None)
 
 

@@ -62,9 +62,18 @@ class Rank:
     score: float
     uncertainty: float
     checks: list[str] = field(default_factory=list)  # a sentence for each one that failed
-    slice_scores: list[list[float]] = field(default_factory=list)  # by frame, then slice; higher is less certain
     phases: dict[str, int | None] = field(default_factory=dict)
     centre_px: list[float] = field(default_factory=list)  # row and column of the heart
+
+
+@dataclass(frozen=True, eq=False)
+class Proposal:
+    """The arrays are those of an OpenCase, but a photograph's labels have an axis for its one frame."""
+
+    rank: Rank
+    labels: Array
+    uncertainty: Array
+    slice_scores: Array | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
