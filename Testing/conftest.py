@@ -58,3 +58,11 @@ def command(capfd):
         return status, output, [line for line in errors.splitlines() if not line.startswith("Device: ")]
 
     return run
+
+
+@pytest.fixture(scope="session")
+def tiny_lesion_model(tmp_path_factory):
+    """A model's folder with random weights."""
+    from photos import write_tiny_model
+
+    return write_tiny_model(tmp_path_factory.mktemp("tiny"))

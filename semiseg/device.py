@@ -23,7 +23,9 @@ class Device:
 
     def autocast(self, enabled: bool = True) -> torch.autocast:
         dtype = self.fast_dtype if enabled else None
-        return torch.autocast(self.torch_device.type if dtype else "cpu", dtype=dtype, enabled=dtype is not None)
+        return torch.autocast(
+            self.torch_device.type if self.fast_dtype else "cpu", dtype=dtype, enabled=dtype is not None
+        )
 
 
 def choose_device(name: str = "auto") -> Device:

@@ -3,7 +3,8 @@
 from argparse import Namespace
 from dataclasses import replace
 
-from semiseg.batch.cardiac import CardiacTask, model_version
+from semiseg.batch.cardiac import TASK, CardiacTask
+from semiseg.batch.model_task import model_version
 from semiseg.batch.subjects import match_subjects
 from semiseg.cli.cohort import named_cases, run_cases
 from semiseg.errors import SemiSegError
@@ -14,7 +15,7 @@ def run(options: Namespace) -> int:
     subject = Subject(**{name: getattr(options, name) for name in SUBJECT_LIMITS})
     task = CardiacTask(
         model=options.model and options.model.absolute(),
-        model_version=model_version(options.model),
+        model_version=model_version(options.model, TASK),
         device=options.device,
         subject=subject,
         series=options.series,

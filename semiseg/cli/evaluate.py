@@ -4,12 +4,26 @@ import logging
 from argparse import Namespace
 
 from semiseg.cardiac.model import load_cardiac_model
+from semiseg.errors import SemiSegError
 from semiseg.files import to_json
+from semiseg.lesion.model import load_lesion_model
 from semiseg_training.cardiac.evaluate import evaluate_cardiac
+from semiseg_training.lesion.evaluate import evaluate_lesions
+from semiseg_training.task import task_of
+
+_log = logging.getLogger("semiseg")
 
 
 def run(options: Namespace) -> int:
-    model = load_cardiac_model(options.model, device=options.device)
-    logging.getLogger("semiseg").info("Device: %s", model.device.description)
-    print(to_json(evaluate_cardiac(options.dataset, model, split=options.split)), end="")
+    if task_of(options.dataset) == "lesion":
+        lesion = load_lesion_model(options.model, device=options.device)
+        _log.info("Device: %s", lesion.device.description)
+        scores = evaluate_lesions(options.dataset, lesion, split=options.split, corrupted=options.corrupted)
+    elif options.corrupted:
+        raise SemiSegError("--corrupted is for datasets of photographs")
+    else:
+        cardiac = load_cardiac_model(options.model, device=options.device)
+        _log.info("Device: %s", cardiac.device.description)
+        scores = evaluate_cardiac(options.dataset, cardiac, split=options.split)
+    print(to_json(scores), end="")
     return 0

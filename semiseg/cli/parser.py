@@ -1,18 +1,21 @@
 """The commands and their options. It imports nothing heavy, so that --help is instant."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from semiseg import __version__
 from semiseg.export.cardiac import EXPORTS
+from semiseg.export.lesion import EXPORTS as LESION_EXPORTS
 
 _LONGEST_TIMEOUT_S = 1_000_000  # Windows's timers reach little further
 
 
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="semiseg", description="Segment and measure short-axis cine MRI. For research only; not a medical device."
+        prog="semiseg",
+        description="Segment and measure short-axis cine MRI, and lesions in photographs. "
+        "For research only; not a medical device.",
     )
     parser.add_argument("--version", action="version", version=f"semiseg {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -33,20 +36,29 @@ def build_parser() -> argparse.ArgumentParser:
     cardiac.add_argument(
         "--subjects", type=Path, metavar="FILE", help="CSV: case, height_cm, weight_kg, heart_rate_bpm"
     )
-    cardiac.add_argument(
-        "--export", dest="exports", action="append", default=[], choices=EXPORTS, help="also write this; repeatable"
-    )
+    _add_export(cardiac, EXPORTS)
     _add_scene(cardiac)
     _add_model(cardiac)
     _add_subject(cardiac)
 
+    lesion = command("lesion", "segment and measure skin lesions or polyps in photographs")
+    _add_cohort(lesion, "a JPEG, PNG, TIFF, BMP, WebP or DICOM picture, or a folder of these")
+    lesion.add_argument("--model", metavar="skin|polyp|PATH", help="default: skin")
+    _add_calibration(lesion)
+    _add_export(lesion, LESION_EXPORTS)
+    _add_scene(lesion)
+    _add_device(lesion)
+
     measure = command("measure", "print the metrics of existing labels as JSON")
-    measure.add_argument("labels", type=Path, metavar="LABELS", help="a label file, or a result's or ACDC folder")
+    measure.add_argument(
+        "labels", type=Path, metavar="LABELS", help="a label file, a mask, or a result's or ACDC folder"
+    )
     measure.add_argument("--label-map", metavar="MAP", help="another tool's values, as in lv=1,myocardium=2,rv=3")
     for phase in ("ed", "es", "rv-ed", "rv-es"):
         measure.add_argument(f"--{phase}-frame", type=int, metavar="N", help="set this phase (frames count from 0)")
     measure.add_argument("--accept-gaps", action="store_true", help="measure despite a missing or empty slice")
     _add_subject(measure)
+    _add_calibration(measure)
 
     train = command("train", "train a model; the same command resumes a stopped run")
     _add_dataset(train)
@@ -63,6 +75,7 @@ def build_parser() -> argparse.ArgumentParser:
     evaluate = command("evaluate", "score a model against a dataset's labels, as JSON")
     _add_dataset(evaluate)
     evaluate.add_argument("--split", default="validation", help="default: %(default)s")
+    evaluate.add_argument("--corrupted", action="store_true", help="also score photographs under fixed kinds of damage")
     _add_model(evaluate)
     return parser
 
@@ -109,6 +122,16 @@ def _numbers(text: str) -> tuple[int, ...]:
 
 def _add_dataset(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dataset", type=Path, metavar="DATASET", help="a folder of patients in ACDC's layout")
+
+
+def _add_export(parser: argparse.ArgumentParser, formats: Iterable[str]) -> None:
+    parser.add_argument(
+        "--export", dest="exports", action="append", default=[], choices=formats, help="also write this; repeatable"
+    )
+
+
+def _add_calibration(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--mm-per-pixel", type=float, metavar="X", help="the scale of a single photograph")
 
 
 def _add_scene(parser: argparse.ArgumentParser) -> None:

@@ -1,6 +1,7 @@
 """One frame's labels as Slicer's segmentation file, and back. Needs only numpy and pynrrd."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ def terminology_entry(structure: Structure) -> str:
     )
 
 
-def write_seg_nrrd(path: Path, labels: Array, geometry: Geometry) -> None:
+def write_seg_nrrd(path: Path, labels: Array, geometry: Geometry, structures: Sequence[Structure] = STRUCTURES) -> None:
     """`labels` is (slice, row, column). The file has the source's own order of axes."""
     voxels = np.moveaxis(labels, 0, 2 - geometry.slice_axis).astype(np.uint8).T
     header: dict[str, Any] = {
@@ -39,7 +40,7 @@ def write_seg_nrrd(path: Path, labels: Array, geometry: Geometry) -> None:
         "Segmentation_ContainedRepresentationNames": "Binary labelmap|",
         "Segmentation_ReferenceImageExtentOffset": "0 0 0",
     }
-    for index, structure in enumerate(STRUCTURES):
+    for index, structure in enumerate(structures):
         fields = {
             "ID": structure.key,
             "Name": structure.name,

@@ -1,6 +1,7 @@
 """Photographs and their masks, as cameras and people save them."""
 
 import io
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +19,8 @@ MAX_PIXELS = 100_000_000
 SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".dcm")
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP")
 _LEAST_SIDE_PX = 32
+_MOST_LABELS = 16
+_DIMMEST_DEEP_COLOUR = 32  # of 255
 _MM_PER_PIXEL_LIMITS = (1e-5, 10.0)
 
 
@@ -63,7 +66,11 @@ def read_photo(path: str | Path) -> Photo:
 
             return read_dicom_photo(path)
         with _upright(path) as picture:
-            return Photo(pixels=_colours(picture))
+            pixels = _colours(picture)
+            # Pillow keeps only the upper byte of a 16-bit colour, which leaves too little of a camera's 10 or 12 bits.
+            if picture.info["deep_colour"] and pixels.max() < _DIMMEST_DEEP_COLOUR:
+                raise SemiSegError("its 16-bit colours fill only the lowest bits; save it with 8 bits or stretch them")
+            return Photo(pixels=pixels)
 
 
 def read_mask(path: str | Path, shape: tuple[int, int] | None = None) -> Array:
@@ -77,11 +84,21 @@ def read_mask(path: str | Path, shape: tuple[int, int] | None = None) -> Array:
             return np.asarray(alpha > alpha.max() / 2)  # black, drawn on a transparent layer
         values = _colours(picture).max(2) if picture.mode != "L" or alpha is not None else np.asarray(picture)
         top = int(values.max())
-        between = np.count_nonzero((values > 0.2 * top) & (values < 0.8 * top))
+        if top <= _MOST_LABELS:  # label values, not shades
+            return np.asarray(values > 0)
         mask: Array = values > top / 2
-        if between > 0.25 * np.count_nonzero(mask):
+        between = (values > 0.1 * top) & (values < 0.8 * top)
+        shaded = 0.1 * top < values.min() < top or np.count_nonzero(between) > 0.25 * np.count_nonzero(mask)
+        if shaded or _has_flat_patch(values, between & ~mask):
             raise SemiSegError("it is no mask: it has more shades than a background and a lesion")
         return mask
+
+
+def _has_flat_patch(values: Array, among: Array) -> bool:
+    """Tells a region in a shade of its own from a soft edge, whose shade changes from pixel to pixel."""
+    rows, columns = np.nonzero(among[:-3, :-3])
+    patches = np.array([values[rows + down, columns + across] for down in range(4) for across in range(4)])
+    return bool((patches == patches[0]).all(0).any())
 
 
 def write_mask(path: Path, mask: Array) -> None:
@@ -106,6 +123,7 @@ def _upright(path: Path) -> Iterator[Image.Image]:
             with Image.open(path, formats=_FORMATS) as picture:
                 check_size(*picture.size)
                 _refuse_several(picture)
+                picture.info["deep_colour"] = any(re.search(r"RGB\w?;16[BLN]", str(tile[3])) for tile in picture.tile)
                 ImageOps.exif_transpose(picture, in_place=True)
                 yield picture
         except UnidentifiedImageError as error:

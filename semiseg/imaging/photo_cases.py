@@ -71,7 +71,8 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
     stems = {item.stem for item in items if item.suffix.lower() in SUFFIXES}
     for item in items:
         if os.path.isdir(item):
-            yield from _walk(item, seen)
+            if not (item.name == "masks" and os.path.isdir(folder / "images")):
+                yield from _walk(item, seen)
         elif _MASK_ENDING.search(item.stem) and _MASK_ENDING.sub("", item.stem) in stems:
             continue  # the mask of the picture beside it
         elif item.suffix.lower() in (*SUFFIXES, ".heic", ".heif") or (item.name != "DICOMDIR" and _is_dicom(item)):

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from semiseg.device import Device, choose_device
 from semiseg.errors import SemiSegError, first_line
+from semiseg.lesion.labels import FINDINGS
 from semiseg.models.card import CARD_FILE, identity, model_folder, read_card
 from semiseg.models.weights import load_weights
 from semiseg.networks.blocks import fold_batch_norm
@@ -70,5 +71,7 @@ def load_lesion_model(model: str | Path | None = None, *, device: str = "auto") 
         (finding,) = card.labels
     except (TypeError, ValueError) as error:
         raise SemiSegError(f"{folder / CARD_FILE} is damaged: {first_line(error)}") from error
+    if finding not in FINDINGS:
+        raise SemiSegError(f"{folder} has the label {finding!r}, not {' or '.join(FINDINGS)}")
     load_weights(network, folder)
     return LesionModel(network, preprocessing, choose_device(device), identity(folder, card), finding)

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from semiseg.cardiac.label_file import labels_digest
 from semiseg.cardiac.measure import Metrics
-from semiseg.cardiac.result import METRICS_FILE
 from semiseg.errors import SemiSegError, about
 from semiseg.files import read_json, write_json
 from semiseg.imaging.geometry import Array
-from semiseg.imaging.photo import Photo, read_mask, write_mask
+from semiseg.imaging.photo import SUFFIXES, Photo, read_mask, write_mask
 from semiseg.lesion.labels import SKIN_LESION
 from semiseg.lesion.measure import Reading
+from semiseg.results import METRICS_FILE
 
 MASK_FILE = "mask.png"
 FORMAT_VERSION = 1
@@ -35,6 +35,10 @@ class LesionResult:
         write_json(_sidecar(folder / MASK_FILE), {"format_version": FORMAT_VERSION, **stored})
         write_json(folder / METRICS_FILE, self.metrics)
         (folder / REPORT_FILE).write_text(lesion_report(self.photo, mask, self.metrics), encoding="utf-8")
+
+
+def is_mask(path: Path) -> bool:
+    return (path / MASK_FILE).is_file() if path.is_dir() else path.suffix.lower() in set(SUFFIXES) - {".dcm"}
 
 
 def read_result(path: Path) -> tuple[Array, Reading]:

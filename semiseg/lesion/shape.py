@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from semiseg.imaging.geometry import Array
 
 _SAMPLES = 1500
-_AXIS_PAIRS = 30  # one every 3 degrees
+_COARSE_TURNS, _FINE_TURNS = np.radians(np.arange(0, 90, 5)), np.radians(np.arange(-2.5, 2.6, 0.5))
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -44,9 +44,12 @@ def asymmetry(runs: Array) -> float:
     centre = complex(*centroid_px(runs))
     samples = rows[run] + 1j * (ends[run] - reached[run] + pixels) - centre
 
-    doubled_angles = np.angle(np.sum(samples**2)) + np.arange(2 * _AXIS_PAIRS) * np.pi / _AXIS_PAIRS
-    mirrored = np.exp(1j * doubled_angles)[:, None] * samples.conj() + centre
     width = ends.max() + 1
-    places = np.rint(mirrored.real) * width + np.rint(mirrored.imag).clip(-1, width - 1)
-    covered = np.searchsorted((runs[:, 1:] + rows[:, None] * width).ravel(), places, "right") % 2
-    return float(1 - covered.reshape(2, _AXIS_PAIRS, -1).mean((0, 2)).max())
+    bounds = (runs[:, 1:] + rows[:, None] * width).ravel()
+    best = np.angle(np.sum(samples**2)) / 2  # the principal axis
+    for turns in (_COARSE_TURNS, _FINE_TURNS):
+        mirrored = np.exp(2j * (best + turns))[:, None] * np.append(samples, -samples).conj() + centre
+        places = np.rint(mirrored.real) * width + np.rint(mirrored.imag).clip(-1, width - 1)
+        covered = (np.searchsorted(bounds, places, "right") % 2).mean(1)
+        best += turns[covered.argmax()]
+    return float(1 - covered.max())

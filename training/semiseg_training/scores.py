@@ -17,6 +17,12 @@ def dice(predicted: Array, reference: Array) -> float:
     return float(2 * np.count_nonzero(predicted & reference) / size) if size else 1.0
 
 
+def mask_scores(predicted: Array, reference: Array) -> dict[str, float]:
+    """The three scores of SAUF-Net's paper, for one picture."""
+    overlap = dice(predicted, reference)
+    return {"dice": overlap, "iou": overlap / (2 - overlap), "accuracy": float(np.mean(predicted == reference))}
+
+
 def hd95(predicted: Array, reference: Array, spacing: Sequence[float]) -> float:
     """The 95th percentile of the surface distances of both directions together, as MedPy defines it.
 
@@ -47,14 +53,14 @@ def pixel_scores(predicted: Array, reference: Array, classes: int) -> dict[str, 
     }
 
 
-def statistics(values: Sequence[float]) -> dict[str, float | None]:
-    """Over patients. NaN is a patient without the value, and `patients` counts the others."""
+def statistics(values: Sequence[float], counted: str = "patients") -> dict[str, float | None]:
+    """Over patients. NaN is a patient without the value, and the key `counted` counts the others."""
     known = np.array([value for value in values if math.isfinite(value)])
     if not len(known):
-        return {"patients": 0}
+        return {counted: 0}
     means = np.random.default_rng(0).choice(known, (_BOOTSTRAP_RESAMPLES, len(known))).mean(1)
     first, median, third = np.percentile(known, (25, 50, 75))
     low, high = np.percentile(means, (2.5, 97.5))
     found = {"mean": known.mean(), "median": median, "q1": first, "q3": third, "ci95_low": low, "ci95_high": high}
     deviation = round(float(known.std(ddof=1)), 4) if len(known) > 1 else None
-    return {"patients": len(known), **{name: round(float(value), 4) for name, value in found.items()}, "sd": deviation}
+    return {counted: len(known), **{name: round(float(value), 4) for name, value in found.items()}, "sd": deviation}

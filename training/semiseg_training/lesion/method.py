@@ -29,7 +29,7 @@ from semiseg_training.lesion.views import colour_view, wavelet_view
 from semiseg_training.losses import Terms, ramp, weighted_total
 from semiseg_training.optimisers import Optimisation
 from semiseg_training.recipe import Run
-from semiseg_training.scores import dice
+from semiseg_training.scores import mask_scores
 
 _VIEWS = {"colour": colour_view, "wavelet": wavelet_view}
 
@@ -148,7 +148,8 @@ class LesionMethod:
         return terms
 
     def validate(self, network: SAUFNet) -> dict[str, float]:
-        """Dice by image, through the inference that users get."""
+        """Means over the images, through the inference that users get."""
         model = LesionModel(network, self.recipe.preprocessing, self.device, "in training", "")
-        scores = [dice(segment(image, model)[0], mask > 127) for image, mask in map(self.cache.pair, self.validation)]
-        return {"dice": float(np.mean(scores))} if scores else {}
+        pairs = map(self.cache.pair, self.validation)
+        scores = [mask_scores(segment(image, model)[0], mask > 127) for image, mask in pairs]
+        return {key: float(np.mean([image[key] for image in scores])) for key in scores[0]} if scores else {}

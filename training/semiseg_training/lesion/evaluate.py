@@ -1,0 +1,54 @@
+"""Scoring a model as users run it: each picture at its stored size."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from semiseg.errors import SemiSegError
+from semiseg.lesion.model import LesionModel
+from semiseg.lesion.segment import segment
+from semiseg_training.lesion.corruptions import CORRUPTIONS
+from semiseg_training.lesion.sources import PhotoFolder
+from semiseg_training.scores import dice, mask_scores, statistics
+
+
+def evaluate_lesions(
+    dataset: Path, model: LesionModel, *, split: str = "validation", corrupted: bool = False
+) -> dict[str, Any]:
+    """A list named like "test_x" that lies within the split "test" is also summed up by itself."""
+    folder, images = PhotoFolder(dataset), {}
+    damaged: dict[str, list[float]] = {name: [] for name in CORRUPTIONS if corrupted}
+    for name in tqdm(folder.splits[split], unit="image", disable=None):
+        example = folder.example(name)
+        if example.mask is None:
+            continue
+        images[name] = mask_scores(segment(example.pixels, model)[0], example.mask)
+        for kind, scores in damaged.items():
+            pixels, mask = CORRUPTIONS[kind](example.pixels, example.mask)
+            scores.append(dice(segment(pixels, model)[0], mask))
+    if not images:
+        raise SemiSegError(f"the split {split!r} of {dataset} has no picture with a mask")
+    means = {kind: float(np.mean(scores)) for kind, scores in damaged.items()}
+    return {
+        "model": model.identity,
+        "split": split,
+        "summary": _summary(images.values()),
+        "subsets": {
+            subset: _summary([images[name] for name in names])
+            for subset, names in folder.splits.lists.items()
+            if subset.startswith(f"{split}_") and names and set(names) <= images.keys()
+        },
+        **({"corrupted_dice": _rounded({"mean": sum(means.values()) / len(means), **means})} if corrupted else {}),
+        "images": {name: _rounded(scores) for name, scores in images.items()},
+    }
+
+
+def _summary(images: Collection[dict[str, float]]) -> dict[str, Any]:
+    return {key: statistics([scores[key] for scores in images], counted="images") for key in next(iter(images))}
+
+
+def _rounded(scores: dict[str, float]) -> dict[str, float]:
+    return {key: round(value, 4) for key, value in scores.items()}
