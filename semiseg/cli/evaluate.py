@@ -9,14 +9,15 @@ from semiseg.files import to_json
 from semiseg.lesion.model import load_lesion_model
 from semiseg_training.cardiac.evaluate import evaluate_cardiac
 from semiseg_training.lesion.evaluate import evaluate_lesions
-from semiseg_training.task import task_of
+from semiseg_training.task import open_store, task_of
 
 _log = logging.getLogger("semiseg")
 
 
 def run(options: Namespace) -> int:
     if task_of(options.dataset) == "lesion":
-        lesion = load_lesion_model(options.model, device=options.device)
+        store = open_store(options.dataset)
+        lesion = load_lesion_model(options.model or (store and store.bundled_model), device=options.device)
         _log.info("Device: %s", lesion.device.description)
         scores = evaluate_lesions(options.dataset, lesion, split=options.split, corrupted=options.corrupted)
     elif options.corrupted:

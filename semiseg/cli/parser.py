@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from semiseg import __version__
+from semiseg.cli.dataset_parser import add_dataset_actions
 from semiseg.export.cardiac import EXPORTS
 from semiseg.export.lesion import EXPORTS as LESION_EXPORTS
 
@@ -60,10 +61,12 @@ def build_parser() -> argparse.ArgumentParser:
     _add_subject(measure)
     _add_calibration(measure)
 
+    add_dataset_actions(command("dataset", "keep the annotators' dataset: add, rank, approve, import, export"))
+
     train = command("train", "train a model; the same command resumes a stopped run")
     _add_dataset(train)
     train.add_argument("--output", type=Path, required=True, metavar="MODEL", help="the new model's folder")
-    train.add_argument("--recipe", default="default", metavar="R", help="default, paper, or a TOML file")
+    train.add_argument("--recipe", metavar="R", help="default, paper, retrain (a dataset's own), or a TOML file")
     train.add_argument("--minutes", type=float, metavar="M", help="fit the recipe's schedule into this time")
     train.add_argument("--labelled", default="train", metavar="SPLIT", help="use only this split's labels")
     train.add_argument("--cavity-slices", type=Path, metavar="DIR", help="PNG slices with masks of the LV cavity")
@@ -121,7 +124,9 @@ def _numbers(text: str) -> tuple[int, ...]:
 
 
 def _add_dataset(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("dataset", type=Path, metavar="DATASET", help="a folder of patients in ACDC's layout")
+    parser.add_argument(
+        "dataset", type=Path, metavar="DATASET", help="made by `dataset init`, or a plain folder of labelled cases"
+    )
 
 
 def _add_export(parser: argparse.ArgumentParser, formats: Iterable[str]) -> None:

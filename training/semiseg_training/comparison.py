@@ -46,7 +46,9 @@ class Group:
         lines = [f"  {'Dice':<16} current    new  change"]
         for row in self.rows:
             doubt = f"  {row.verdict} (95%: {row.interval[0]:+.3f} to {row.interval[1]:+.3f})" if row.interval else ""
-            lines.append(f"  {row.structure:<16} {row.current:7.3f} {row.new:6.3f} {row.new - row.current:+7.3f}{doubt}")
+            lines.append(
+                f"  {row.structure:<16} {row.current:7.3f} {row.new:6.3f} {row.new - row.current:+7.3f}{doubt}"
+            )
         return lines
 
 

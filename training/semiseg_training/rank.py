@@ -18,13 +18,15 @@ def rank(dataset: Dataset, model: str | Path | None = None, *, device: str = "au
         for entry in dataset.entries()
         if entry.state == "open" and not (entry.rank and entry.rank.model == judge.identity)
     ]
-    failed = 0
+    ranked = failed = 0
     for number, name in enumerate(due, start=1):
         try:
             case = dataset.case(name)
             case.propose(judge.propose(case.image()))
-        except SemiSegError as error:
-            failed += 1
-            _log.error("Case %s: %s", name, explain(error))
+            ranked += 1
+        except (SemiSegError, FileNotFoundError) as error:
+            if name in dataset:  # or someone has purged it meanwhile
+                failed += 1
+                _log.error("Case %s: %s", name, explain(error))
         _log.info("Ranked %d of %d", number, len(due))
-    return len(due) - failed, failed
+    return ranked, failed

@@ -69,25 +69,30 @@ def train(
     work = watch.work
     sources = [str(path.resolve()) for path in (dataset, cavity_slices) if path]
     _claim(work, {"recipe": tables, "start": origin, "labelled split": labelled, "dataset": sources})
-    resuming = (work / CHECKPOINT_FILE).exists()
-    try:
-        torch.manual_seed(settings.run.seed)
-        network = task.network(settings, pretrained=settings.run.pretrained and not (parent_card or resuming))
-        if parent_card:
-            load_weights(network, parent)
-        if not (store or (work / "cache").exists()):
-            task.prepare(work / "cache", Data(dataset, labelled, cavity_slices), settings)
-        method = task.method(network, settings, store or work / "cache", chosen)
-    except SemiSegError:
-        if not resuming:  # or the corrected dataset would meet the faulty one's arrays
-            shutil.rmtree(work)
-        raise
-    if not store and len(method.validation) < ENOUGH_PATIENTS:
-        _log.warning("%d validation cases are too few to tell how good the model is.", len(method.validation))
-    trainer = Trainer(method, settings.run, settings.optimiser, chosen, watch)
-    if trainer.history.step:
-        _log.info("Resuming at step %d", trainer.history.step)
-    trained, model = trainer.fit(minutes=minutes, draw=draw), work / "model"
+
+    def fit() -> tuple[Trainer, torch.nn.Module]:
+        resuming = (work / CHECKPOINT_FILE).exists()
+        try:
+            torch.manual_seed(settings.run.seed)
+            network = task.network(settings, pretrained=settings.run.pretrained and not (parent_card or resuming))
+            if parent_card:
+                load_weights(network, parent)
+            if not (store or (work / "cache").exists()):
+                task.prepare(work / "cache", Data(dataset, labelled, cavity_slices), settings)
+            method = task.method(network, settings, store or work / "cache", chosen)
+        except SemiSegError:
+            if not (resuming or store):  # or the corrected dataset would meet the faulty one's arrays
+                shutil.rmtree(work)
+            raise
+        if not store and len(method.validation) < ENOUGH_PATIENTS:
+            _log.warning("%d validation cases are too few to tell how good the model is.", len(method.validation))
+        trainer = Trainer(method, settings.run, settings.optimiser, chosen, watch)
+        if trainer.history.step:
+            _log.info("Resuming at step %d", trainer.history.step)
+        return trainer, trainer.fit(minutes=minutes, draw=draw)
+
+    trainer, trained = store.despite_purges(fit) if store else fit()
+    method, model = trainer.method, work / "model"
     model.mkdir(exist_ok=True)
     save_weights(trained, model, eight_bit=settings.run.eight_bit)
 
@@ -121,7 +126,7 @@ def train(
         from semiseg_training.compare import compare, write_comparison
 
         trainer.report("comparing", 1.0)
-        write_comparison(model, compare(store, parent, model, device=device))
+        write_comparison(model, store.despite_purges(lambda: compare(store, parent, model, device=device)))
     for path in sorted(model.glob("[!.]*"), key=lambda path: path.name == CARD_FILE):  # the card says "finished"
         path.replace(output / path.name)
     shutil.rmtree(work)  # its cache holds patients' images, and model folders get shared
@@ -137,7 +142,7 @@ def _check(store: "Dataset", *, plain_options: bool) -> None:
     _log.info("%s", status)
     if status.approved_validation_patients < ENOUGH_PATIENTS:
         _log.warning(
-            "Validation patients with approved labels: %d, too few to tell which model is better. Training all the same.",
+            "%d validation patients have approved labels: too few to tell which model is better. Training goes on.",
             status.approved_validation_patients,
         )
 

@@ -91,7 +91,9 @@ class Trainer:
         """Train to the recipe's last step, or fit its schedule into `minutes`. `draw` plots a folder's log."""
         history = self.history
         started = time.monotonic() - history.seconds
-        saving, reporting, drawing = (_Every(seconds) for seconds in (_CHECKPOINT_SECONDS, _REPORT_SECONDS, _DRAW_SECONDS))
+        saving, reporting, drawing = (
+            _Every(seconds) for seconds in (_CHECKPOINT_SECONDS, _REPORT_SECONDS, _DRAW_SECONDS)
+        )
 
         def progress() -> float:
             return max(history.step / self.run.steps, history.seconds / (60 * minutes) if minutes else 0)

@@ -2,6 +2,8 @@
 
 import logging
 import math
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,17 +19,17 @@ from semiseg.imaging.cine import Cine
 from semiseg.imaging.geometry import Array
 from semiseg_training.cardiac.sources import patient_splits, read_patient
 from semiseg_training.scores import dice, hd95, pixel_scores, statistics
+from semiseg_training.task import open_store
 
 CLINICAL_KEYS = (*(f"{side}_{key}" for side in ("lv", "rv") for key in ("ef_percent", "edv_ml", "esv_ml")), "lv_mass_g")
 
 
 def evaluate_cardiac(dataset: Path, model: CardiacModel, *, split: str = "validation") -> dict[str, Any]:
-    patients = {}
-    for name in tqdm(patient_splits(dataset)[split], unit="patient", disable=None):
-        images, reference = read_patient(dataset / name)
-        if reference is not None and reference.pixels.any():
-            with about(dataset / name):
-                patients[name] = score_patient(segment(images, model), reference)
+    scans = defaultdict(list)
+    for name, images, reference in _labelled_cines(dataset, split):
+        with about(dataset / name):
+            scans[name].append(score_patient(segment(images, model), reference))
+    patients = {name: {key: float(np.mean([s[key] for s in own])) for key in own[0]} for name, own in scans.items()}
     if not patients:
         raise SemiSegError(f"the split {split!r} of {dataset} has no labelled patient")
     keys = next(iter(patients.values()))
@@ -45,6 +47,20 @@ def evaluate_cardiac(dataset: Path, model: CardiacModel, *, split: str = "valida
             for name, scores in patients.items()
         },
     }
+
+
+def _labelled_cines(dataset: Path, split: str) -> Iterator[tuple[str, Cine, Cine]]:
+    """Each one's patient, images and reference."""
+    if store := open_store(dataset):
+        for entry in tqdm(store.approved(split), unit="case", disable=None):
+            cine, labels = store.truth(entry)
+            assert isinstance(cine, Cine)
+            yield entry.patient, cine, cine.with_pixels(labels)
+        return
+    for name in tqdm(patient_splits(dataset)[split], unit="patient", disable=None):
+        images, reference = read_patient(dataset / name)
+        if reference is not None and reference.pixels.any():
+            yield name, images, reference
 
 
 def score_patient(predicted: Cine, reference: Cine) -> dict[str, float]:

@@ -86,7 +86,9 @@ class CardiacJudge:
         limits = intensity_range(cine.pixels[liveliest_frame(cine.pixels)])
         torch.manual_seed(0)
         for frame, pixels in enumerate(cine.pixels):
-            source = torch.from_numpy(np.ascontiguousarray(to_unit_range(pixels[:, rows.source, columns.source], limits)))
+            source = torch.from_numpy(
+                np.ascontiguousarray(to_unit_range(pixels[:, rows.source, columns.source], limits))
+            )
             first, second = self._passes(standardise(rows.to_network() @ source @ columns.to_network().T))
             both, either = ((sums[:, 1:]).sum((0, 2, 3)) for sums in (first * second, first + second))
             lost_dice[frame] = 1 - float((2 * both / either).nan_to_num().mean())

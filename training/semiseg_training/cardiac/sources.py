@@ -41,7 +41,9 @@ def patient_cases(dataset: Path, labelled_split: str) -> Iterator[Case]:
     """The training and validation patients. Training patients outside `labelled_split` have their labels unread."""
     for name, validation, with_labels in patient_splits(dataset).for_training(labelled_split):
         images, labels = read_patient(dataset / name, with_labels=with_labels)
-        yield Case(side="validation" if validation else "train", images=images, labels=labels.pixels if labels else None)
+        yield Case(
+            side="validation" if validation else "train", images=images, labels=labels.pixels if labels else None
+        )
 
 
 def cavity_cases(folder: Path, split: str = "train") -> Iterator[Case]:

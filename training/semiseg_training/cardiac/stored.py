@@ -62,5 +62,6 @@ class StoredCines(Cache):
     def _labels(self, number: int, frame: int) -> Array:
         case, revision = self._sources[number].case, self._sources[number].revision
         return case.cached(
-            f"labels-{revision.labels_in}-{frame}", lambda: StoredCase(case.folder, case.kind).frame_labels(revision, frame)
+            f"labels-{revision.labels_in}-{frame}",
+            lambda: StoredCase(case.folder, case.kind).frame_labels(revision, frame),
         )

@@ -30,7 +30,9 @@ class CardiacTask:
         extra = cavity_cases(data.cavity_slices) if data.cavity_slices else ()
         write_cache(cache, chain(patient_cases(data.dataset, data.labelled_split), extra))
 
-    def method(self, network: SASUNetPlusPlus, recipe: CardiacRecipe, data: "Path | Dataset", device: Device) -> CardiacMethod:
+    def method(
+        self, network: SASUNetPlusPlus, recipe: CardiacRecipe, data: "Path | Dataset", device: Device
+    ) -> CardiacMethod:
         if isinstance(data, Path):
             return CardiacMethod(network, recipe, Cache(data), device)
         from semiseg_training.cardiac.stored import StoredCines

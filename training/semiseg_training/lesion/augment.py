@@ -31,9 +31,7 @@ class Augmentation:
     patch_share: float = 0.0  # a coloured sticker, or an endoscope's inset
 
 
-def random_view(
-    image: Array, mask: Array, size_px: int, settings: Augmentation, random: Random
-) -> tuple[Array, Array]:
+def random_view(image: Array, mask: Array, size_px: int, settings: Augmentation, random: Random) -> tuple[Array, Array]:
     """From square bytes to a (row, column, 3) image and a soft (row, column) target, both from 0 to 1."""
     image, target = _frame(image, mask, size_px, settings, random)
     if random.random() < settings.patch_share:

@@ -3,13 +3,16 @@
 import getpass
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar, get_args
+
+import numpy as np
 
 from semiseg.errors import SemiSegError
 from semiseg.files import read_json, write_json
+from semiseg.imaging.geometry import Array
 from semiseg.models.card import BUNDLED
 from semiseg_training.marker import DATASET_FILE, FORMAT, is_dataset
 from semiseg_training.store import cines, photos
@@ -34,6 +37,7 @@ from semiseg_training.store.records import (
 
 FORMAT_VERSION = 1
 _KINDS = {"cardiac": cines.KIND, "lesion": photos.KIND}
+Result = TypeVar("Result")
 _CASE_ID = re.compile("c[0-9a-f]{12}")
 
 
@@ -126,8 +130,11 @@ class Dataset:
             merge(case, match, submission, self.annotator, based_on)
         return Added(case.entry(), duplicate=True)
 
+    def __contains__(self, case: str) -> bool:
+        return bool(_CASE_ID.fullmatch(case)) and (self._cases_folder / case).is_dir()
+
     def case(self, case: str) -> StoredCase:
-        if not (_CASE_ID.fullmatch(case) and (self._cases_folder / case).is_dir()):
+        if case not in self:
             raise SemiSegError(f"{self.folder} has no case {case}")
         return StoredCase(self._cases_folder / case, self.kind)
 
@@ -146,8 +153,18 @@ class Dataset:
                     raise
         return found
 
-    def approved(self, side: Side | None = None) -> list[Entry]:
+    def approved(self, side: str | None = None) -> list[Entry]:
+        if side not in (None, *get_args(Side)):
+            raise SemiSegError(f"{self.folder} has no split {side!r}; it has: {', '.join(get_args(Side))}")
         return [entry for entry in self.entries() if entry.state == "approved" and side in (None, entry.side)]
+
+    def truth(self, entry: Entry) -> tuple[Image, Array]:
+        """The image, and labels that are empty outside the approved frames."""
+        case = self.case(entry.id)
+        labels = np.zeros(case.facts["shape"], np.uint8)
+        for frame in entry.revision.approved_frames:
+            labels[frame] = case.frame_labels(entry.revision, frame)
+        return case.image(), self.kind.unframed(labels)
 
     def for_training(self, watched: int) -> list[Entry]:
         """The training side less its rejected cases, and up to `watched` approved validation cases."""
@@ -195,6 +212,13 @@ class Dataset:
                 self._desk.release(case)
         return stored.entry()
 
+    def amend(self, case: str, submission: Submission, *, based_on: int | None = None) -> Entry:
+        """Like `submit`, for someone who has not opened the case: the frames that were approved earlier stay."""
+        stored = self.case(case)
+        in_place = Match(list(range(stored.facts["shape"][0])), lambda labels: labels)
+        merge(stored, in_place, checked(submission, self.kind, stored.facts["shape"]), self.annotator, based_on)
+        return stored.entry()
+
     def history(self, case: str) -> list[Revision]:
         return self.case(case).history()
 
@@ -217,6 +241,16 @@ class Dataset:
         remove(self.case(case).folder)
         self._cases.pop(case, None)
         self._desk.release(case)
+
+    def despite_purges(self, job: Callable[[], Result]) -> Result:
+        """Run a long job again if it fails after someone has purged a case."""
+        while True:
+            names = set(self._names())
+            try:
+                return job()
+            except (SemiSegError, OSError):
+                if names <= set(self._names()):
+                    raise
 
     def status(self) -> Status:
         entries = self.entries()
@@ -269,7 +303,11 @@ class Dataset:
 
     def _find(self, image: Image, facts: Facts) -> tuple[StoredCase, Match] | tuple[None, None]:
         """The case that shares most frames with the image."""
-        matches = [(c, match) for c in map(self._stored, self._names()) if (match := self.kind.match(image, facts, c.folder, c.facts))]
+        matches = [
+            (c, match)
+            for c in map(self._stored, self._names())
+            if (match := self.kind.match(image, facts, c.folder, c.facts))
+        ]
         return min(matches, key=lambda found: found[1].frames.count(None)) if matches else (None, None)
 
 
