@@ -52,13 +52,14 @@ class Study:
 
 @pytest.fixture(scope="module", params=["phantom", "SCD0000201"])
 def study(request, tmp_path_factory):
-    """Of the real study, to be quick: every fourth phase of seven slices, and their middle."""
+    """Of the real study, to be quick: every fourth phase of seven slices, and every fourth pixel of their middle."""
     folder, phantom = tmp_path_factory.mktemp("clean"), make_phantom(frames=5, slices=7, size_px=48)
     if request.param == "phantom":
         cine = replace(phantom.cine, geometry=exports.in_short_axis(phantom.cine.geometry))
         slices = exports.of_cine(tmp_path_factory.mktemp("drawn"), cine, HeartRate=67, CardiacNumberOfImages=5)
     else:
-        middle = {"Rows": 48, "Columns": 48, "PixelData": lambda data: data.pixel_array[104:152, 104:152].tobytes()}
+        middle = {"Rows": 48, "Columns": 48, "PixelData": lambda data: data.pixel_array[32:224:4, 32:224:4].tobytes()}
+        middle["PixelSpacing"] = lambda data: [round(4 * value, 4) for value in data.PixelSpacing]
         real = exports.load(request.getfixturevalue("sunnybrook") / request.param)
         slices = [changed(images[::4], **middle, SeriesNumber=5, CardiacNumberOfImages=5) for images in real[3:10]]
     clean = read_cine(save(folder, flat(slices)))
@@ -98,7 +99,8 @@ def test_long_axes_with_other_phases_are_matched_and_those_of_another_sitting_le
     for data, other in zip(between, middle, strict=True):
         data.TriggerTime = round(other.TriggerTime + (middle[1].TriggerTime - middle[0].TriggerTime) / 2, 3)
     images = series(middle + between, 21, **view, CardiacNumberOfImages=10, TriggerTime=slower(0.8))
-    save(folder, flat(study.slices) + images + series(middle, 22, **view, FrameOfReferenceUID="1.2.3"))
+    images = changed(flat(study.slices) + images, FrameOfReferenceUID="1.2.2")
+    save(folder, images + series(middle, 22, **view, FrameOfReferenceUID="1.2.3"))
     cine = read_cine(folder)
     (found,) = read_long_axes(folder, cine)
     assert np.array_equal(found.pixels[:, 0], cine.pixels[:, 3]) and found.frame_times_ms == cine.frame_times_ms
@@ -128,6 +130,35 @@ def test_of_a_slice_acquired_twice_the_later_counts(study, folder, form, rate):
     cine = study.check(save(folder, flat(slices) + again), "repeated_slice")
     assert cine.notes[0][1].startswith("Slice 3 of 7")
     assert np.array_equal(read_cine(folder, series=cine.series).pixels, cine.pixels)
+
+
+@pytest.mark.parametrize("split", [False, True])
+def test_a_repeat_that_lies_a_little_off_replaces_its_slice_also_when_the_series_are_named(study, folder, split):
+    again = series(study.slices[2], 60, ImagePositionPatient=moved(1.5 * normal(study.slices[2][0])))
+    slices = [*study.slices[:2], spoiled(study.slices[2]), *study.slices[3:]]
+    cine = read_cine(save(folder, flat(a_series_a_slice(slices) if split else slices) + again))
+    for found in (cine, read_cine(folder, series=cine.series)):
+        assert np.array_equal(found.pixels, study.clean.pixels)
+        gaps_mm = study.clean.geometry.slice_gaps_mm + np.array([0, 1.5, -1.5, 0, 0, 0])
+        assert found.geometry.slice_gaps_mm == pytest.approx(gaps_mm, abs=0.01)
+
+
+def test_a_second_stack_that_overlaps_the_first_by_a_slice_continues_it(study, folder):
+    images = flat(study.slices[:3]) + spoiled(study.slices[3]) + series(flat(study.slices[3:]), 6)
+    assert study.check(save(folder, images), "repeated_slice").series == (5, 6)
+
+
+def test_slices_added_between_others_replace_none(study, folder):
+    half = study.clean.geometry.slice_distance_mm / 2 * normal(study.slices[0][0])
+    between = series(spoiled(flat(study.slices[:3])), 6, ImagePositionPatient=moved(-half))
+    cine = read_cine(save(folder, flat(study.slices) + between))
+    assert np.array_equal(np.delete(cine.pixels, [0, 2, 4], 1), study.clean.pixels)
+
+
+def test_interleaved_halves_are_one_stack_on_a_persons_word(study, folder):
+    with pytest.raises(ChoiceError):
+        read_cine(save(folder, flat(study.slices[::2]) + series(flat(study.slices[1::2]), 6)))
+    study.check(folder, series=[5, 6])
 
 
 def test_a_repeat_that_was_broken_off_does_not_count(study, folder):
@@ -164,6 +195,7 @@ def test_an_axial_stack_a_long_axis_stack_and_a_derived_copy_are_no_rivals(study
 
 def test_a_study_without_the_stack_says_what_it_has(study, folder):
     images = [data for data in exports.other_series(study.slices) if data.SeriesNumber != 34]
+    images = changed(images, FrameOfReferenceUID="1.2")
     with pytest.raises(SemiSegError, match=r"no short-axis cine, only series 33 \(not one heartbeat\)"):
         read_cine(save(folder, images))
     assert [code for code, _ in read_cine(folder, series=[30]).notes] == ["not_a_cine"]
@@ -176,7 +208,9 @@ def test_enhanced_files(study, folder, form):
     images = {
         "one file": lambda: [enhanced(flat(study.slices))],
         "one file, by phase": lambda: [enhanced(flat(zip(*study.slices, strict=True))[::-1])],
-        "a file a slice": lambda: [enhanced(images) for images in a_series_a_slice(study.slices)],
+        "a file a slice": lambda: [
+            enhanced(item, FrameOfReferenceUID="1.2") for item in a_series_a_slice(study.slices)
+        ],
         "with phase images": lambda: [
             enhanced(spoiled(flat(study.slices), ComplexImageComponent="PHASE") + flat(study.slices))
         ],

@@ -1,10 +1,12 @@
-"""The formats that a cardiac result is written in on request."""
+"""The formats that a cardiac result is written in on request. None of it needs torch."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from semiseg.errors import SemiSegError
+from semiseg.files import PARTIAL_PREFIX
 
 if TYPE_CHECKING:
     from semiseg.cardiac.result import CardiacResult
@@ -14,17 +16,45 @@ def _seg_nrrd(result: "CardiacResult", folder: Path) -> None:
     """A file for each phase: Slicer reads no sequence of segmentations from a .seg.nrrd."""
     from semiseg.export.seg_nrrd import SUFFIX, write_seg_nrrd
 
-    frames = {phase: result.metrics[f"{phase}_frame"] for phase in ("ed", "es", "rv_ed", "rv_es")}
-    for phase, frame in frames.items():
-        if frame is not None and not (phase.startswith("rv_") and frame == frames[phase.removeprefix("rv_")]):
-            write_seg_nrrd(folder / f"{phase}{SUFFIX}", result.labels.pixels[frame], result.labels.geometry)
+    phases = {phase: result.metrics[f"{phase}_frame"] for phase in ("ed", "es", "rv_ed", "rv_es")}
+    frames = {
+        phase: frame
+        for phase, frame in phases.items()
+        if frame is not None and not (phase.startswith("rv_") and frame == phases[phase.removeprefix("rv_")])
+    }
+    for name, frame in (frames or {f"frame-{frame:03}": frame for frame in _labelled_frames(result)}).items():
+        write_seg_nrrd(folder / f"{name}{SUFFIX}", result.labels.pixels[frame], result.labels.geometry)
 
 
-EXPORTS: dict[str, Callable[["CardiacResult", Path], None]] = {"seg-nrrd": _seg_nrrd}
+def _dicom(result: "CardiacResult", folder: Path) -> None:
+    from semiseg.export.dicom_objects import write_dicom_objects
+
+    write_dicom_objects(folder, result, _labelled_frames(result))
 
 
-def export(result: "CardiacResult", folder: Path, formats: Iterable[str]) -> None:
-    for name in sorted(set(formats)):
-        if name not in EXPORTS:
-            raise SemiSegError(f"the formats to export are {', '.join(EXPORTS)}, got {name!r}")
-        EXPORTS[name](result, folder)
+def _labelled_frames(result: "CardiacResult") -> list[int]:
+    frames = [frame for frame, pixels in enumerate(result.labels.pixels) if pixels.any()]
+    if not frames:
+        raise SemiSegError("there are no labels to export")
+    return frames
+
+
+EXPORTS: dict[str, Callable[["CardiacResult", Path], None]] = {"seg-nrrd": _seg_nrrd, "dicom": _dicom}
+
+
+def export(result: "CardiacResult", folder: Path, formats: Iterable[str]) -> list[Path]:
+    """The files written. No file is replaced, and none is left if one cannot be made.
+
+    For "dicom", `result.cine` must be as it was read from its files; `dicom_sources.with_source` makes it so again.
+    """
+    names = sorted(set(formats))
+    if unknown := [name for name in names if name not in EXPORTS]:
+        raise SemiSegError(f"the formats to export are {', '.join(EXPORTS)}, got {unknown[0]!r}")
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=folder) as partial:
+        for name in names:
+            EXPORTS[name](result, Path(partial))
+        files = sorted(Path(partial).iterdir())
+        if taken := [folder / file.name for file in files if (folder / file.name).exists()]:
+            raise SemiSegError(f"{taken[0]} is already there; move it, or name another folder")
+        return [file.rename(folder / file.name) for file in files]

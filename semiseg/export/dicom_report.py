@@ -47,7 +47,7 @@ _SUBJECT_VALUES = {
 
 
 def make_report(
-    cine: Cine, segmentations: Mapping[int, Dataset], metrics: Metrics, *, study: Dataset, edited: bool
+    cine: Cine, segmentations: Mapping[int, Dataset], metrics: Metrics, study: Dataset
 ) -> sr.Comprehensive3DSR:
     """A value that is null is left out. The report is preliminary and unverified: no person has signed it."""
     groups: list[sr.VolumetricROIMeasurementsAndQualitativeEvaluations | sr.MeasurementsAndQualitativeEvaluations] = []
@@ -74,7 +74,7 @@ def make_report(
                     measurements=found,
                 )
             )
-    groups.append(_context(metrics, edited))
+    groups.append(_context(metrics))
     device = sr.DeviceObserverIdentifyingAttributes(
         uid=f"2.25.{uuid5(NAMESPACE_OID, NAME + __version__).int}", name=f"{NAME} {__version__}"
     )
@@ -126,14 +126,15 @@ def _segment(cine: Cine, frame: int, segmentation: Dataset, structure: Structure
     return sr.ReferencedSegment(segmentation.SOPClassUID, segmentation.SOPInstanceUID, number, source_images=sources)
 
 
-def _context(metrics: Metrics, edited: bool) -> sr.MeasurementsAndQualitativeEvaluations:
+def _context(metrics: Metrics) -> sr.MeasurementsAndQualitativeEvaluations:
     """What a reader must know to trust the numbers."""
     group = sr.MeasurementsAndQualitativeEvaluations(
         tracking_identifier=_tracking("Subject and warnings"), measurements=_measurements(metrics, _SUBJECT_VALUES)
     )
     origin = "Drawn by a person."
     if metrics["model"]:
-        origin = f"Segmented by the model {metrics['model']}, {'then edited' if edited else 'and not edited'}."
+        edited = "then edited" if metrics["edited"] else "and not edited"
+        origin = f"Segmented by the model {metrics['model']}, {edited}."
     for text in (*metrics["warnings"], origin, NOTICE):
         group[0].ContentSequence.append(sr.TextContentItem(codes.DCM.Comment, text, "CONTAINS"))
     return group

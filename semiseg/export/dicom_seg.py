@@ -11,6 +11,7 @@ from pydicom.valuerep import format_number_as_ds
 
 from semiseg import __version__
 from semiseg.cardiac.labels import STRUCTURES, Structure
+from semiseg.cardiac.result import CardiacResult
 from semiseg.export.dicom_sources import EQUIPMENT, NAME, as_dataset
 from semiseg.imaging.cine import Cine
 from semiseg.imaging.dicom.image import Image
@@ -18,25 +19,18 @@ from semiseg.imaging.dicom.slices import grouped
 from semiseg.imaging.geometry import Array
 
 SERIES_NUMBER = 9001
+_PHASES = {"ed_frame": "ED", "es_frame": "ES", "rv_ed_frame": "RV ED", "rv_es_frame": "RV ES"}
 
 
 def code_of(structure: Structure) -> Code:
     return Code(structure.snomed_code, "SCT", structure.snomed_meaning)
 
 
-def make_segmentation(
-    cine: Cine,
-    labels: Array,
-    frame: int,
-    *,
-    study: Dataset,
-    series_uid: str,
-    phase: str,
-    model: str | None,
-    edited: bool,
-) -> highdicom.seg.Segmentation:
-    """`labels` is (slice, row, column). Segments count from 1 over the structures that it has."""
-    images = cine.dicom_images[frame]
+def make_segmentation(result: CardiacResult, frame: int, study: Dataset, series_uid: str) -> Dataset:
+    """Segments count from 1 over the structures that the frame has."""
+    cine, labels, images = result.cine, result.labels.pixels[frame], result.cine.dicom_images[frame]
+    model, edited = result.metrics["model"], result.metrics["edited"]
+    phase = "".join(f", {name}" for key, name in _PHASES.items() if result.metrics[key] == frame)
     present = [structure for structure in STRUCTURES if (labels == structure.value).any()]
     numbers = np.zeros(max(structure.value for structure in STRUCTURES) + 1, np.uint8)
     numbers[[structure.value for structure in present]] = range(1, len(present) + 1)
@@ -96,9 +90,13 @@ def _decimals(values: Array) -> list[str]:
 
 def _cite(segmentation: Dataset, images: Sequence[Image]) -> None:
     """Put the true images in place of the stand-ins."""
-    for group in segmentation.PerFrameFunctionalGroupsSequence:
-        (source,) = group.DerivationImageSequence[0].SourceImageSequence
-        image = images[int(source.ReferencedSOPInstanceUID.removeprefix("1."))]
+    sources = [
+        group.DerivationImageSequence[0].SourceImageSequence[0]
+        for group in segmentation.PerFrameFunctionalGroupsSequence
+    ]
+    # All are looked up before any is changed: the frames of one slice share their item.
+    cited = [images[int(source.ReferencedSOPInstanceUID.removeprefix("1."))] for source in sources]
+    for source, image in zip(sources, cited, strict=True):
         source.update(_reference(image))
         if image.frame is not None:
             source.ReferencedFrameNumber = image.frame + 1

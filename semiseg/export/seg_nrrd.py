@@ -12,6 +12,7 @@ from semiseg.errors import SemiSegError, about, first_line
 from semiseg.files import replacing
 from semiseg.imaging.cine import check_size
 from semiseg.imaging.geometry import LPS_TO_RAS, Array, Geometry, complete_affine
+from semiseg.imaging.nrrd import SLICE_ORIGINS
 
 SUFFIX = ".seg.nrrd"
 _LPS = "left-posterior-superior"
@@ -39,6 +40,8 @@ def write_seg_nrrd(path: Path, labels: Array, geometry: Geometry) -> None:
         "Segmentation_ContainedRepresentationNames": "Binary labelmap|",
         "Segmentation_ReferenceImageExtentOffset": "0 0 0",
     }
+    if not geometry.evenly_spaced:
+        header[SLICE_ORIGINS] = " ".join(f"{value:.4f}" for value in geometry.slice_origins_mm.ravel())
     for index, structure in enumerate(STRUCTURES):
         fields = {
             "ID": structure.key,

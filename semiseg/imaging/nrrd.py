@@ -1,5 +1,6 @@
 """NRRD, with Slicer's sequences and multi-volumes."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +9,10 @@ import numpy as np
 
 from semiseg.errors import SemiSegError
 from semiseg.imaging.cine import Cine, check_size
-from semiseg.imaging.geometry import Array, complete_affine
+from semiseg.imaging.geometry import POSITION_TOLERANCE_MM, Array, complete_affine
 from semiseg.imaging.units import millimetres_per, times_ms
 
+SLICE_ORIGINS = "SemiSeg_SliceOrigins"  # in LPS, of slices that are unevenly spaced
 _TO_LPS = {
     "left-posterior-superior": (1, 1, 1),
     "lps": (1, 1, 1),
@@ -49,7 +51,16 @@ def read_nrrd(path: Path) -> Cine:
     voxels = np.moveaxis(voxels, space, range(len(space))).reshape((*sizes, -1), order="F").T
     affine = complete_affine(steps[space] * to_lps, origin * to_lps)
     times = _frame_times(header, others[0]) if others else None
-    return Cine.from_stored(voxels, affine, scanner_space=name in _TO_LPS, frame_times_ms=times)
+    cine = Cine.from_stored(voxels, affine, scanner_space=name in _TO_LPS, frame_times_ms=times)
+    return _with_origins(cine, header[SLICE_ORIGINS]) if SLICE_ORIGINS in header else cine
+
+
+def _with_origins(cine: Cine, text: str) -> Cine:
+    origins, regular = np.array(text.split(), float).reshape(-1, 3), cine.geometry.slice_origins_mm
+    same_ends = np.allclose((origins[[0, -1]] - regular[[0, -1]]) @ cine.geometry.normal, 0, atol=POSITION_TOLERANCE_MM)
+    if origins.shape != regular.shape or not same_ends:
+        raise SemiSegError(f"its slices are uneven, and its field {SLICE_ORIGINS} no longer fits its grid")
+    return replace(cine, geometry=replace(cine.geometry, slice_origins_mm=origins))
 
 
 def _steps(header: Any, kinds: list[str]) -> Array:

@@ -15,7 +15,10 @@ def read_cine(path: str | Path, *, series: Sequence[int] = ()) -> Cine:
 
 
 def read_long_axes(source: Case | str | Path, cine: Cine) -> list[Cine]:
-    """The long-axis cines of the DICOM study that `cine` came from, each with a frame for each of its frames."""
+    """The long-axis cines of the DICOM study that `cine` came from, single planes first.
+
+    Each has, for every frame of `cine`, its own image nearest in the heartbeat.
+    """
     if not cine.series:
         return []
     from semiseg.imaging.dicom import read

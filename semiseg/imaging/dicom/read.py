@@ -13,6 +13,7 @@ from semiseg.imaging.dicom.choose import choose_stack
 from semiseg.imaging.dicom.image import Image, Rejected, read_images
 from semiseg.imaging.dicom.phases import in_phase, lined_up, slice_name
 from semiseg.imaging.dicom.pixels import read_pixels
+from semiseg.imaging.dicom.slices import find_slices
 from semiseg.imaging.dicom.source import Source
 from semiseg.imaging.dicom.stacks import Stack, find_stacks
 from semiseg.imaging.dicom.subject import checked_subject
@@ -44,15 +45,15 @@ def read_long_axes(sources: Sequence[Source], cine: Cine) -> list[Cine]:
     phases = lined_up(stack)[0][middle]
     if len(phases) != len(cine.pixels) or not np.allclose(stack.normal, cine.geometry.normal, atol=1e-3):
         raise SemiSegError("it no longer holds the cine that was read from it")
-    references = {item.first.frame_of_reference for item in stack.slices}
-    views = []
-    for view in find_stacks(image for image in images if image.frame_of_reference in references):
+    ours, views = stack.frames_of_reference, []
+    same_sitting = (item for item in find_slices(images) if not ours or item.frame_of_reference in {*ours, ""})
+    for view in find_stacks(image for item in same_sitting for image in item.images):
         if not view.unfit and abs(view.normal @ stack.normal) <= _LONG_AXIS_COSINE:
             with suppress(SemiSegError):  # a view is only an aid: one that is damaged is not shown
                 lined_up(view)
                 slices = [in_phase(item, stack.slices[middle], phases) for item in view.slices]
                 views.append(replace(_cine(view, slices, []), frame_times_ms=cine.frame_times_ms))
-    return views
+    return sorted(views, key=lambda view: view.pixels.shape[1])
 
 
 def _short_axis(images: list[Image], rejected: list[Rejected], series: Sequence[int]) -> tuple[Stack, list[Note]]:
@@ -71,7 +72,7 @@ def _short_axis(images: list[Image], rejected: list[Rejected], series: Sequence[
     for item in rejected:
         if item.series_uid in {used.first.series.uid for used in stack.slices}:
             raise SemiSegError(item.cause)
-    if len({item.first.frame_of_reference for item in stack.slices}) > 1:
+    if len(stack.frames_of_reference) > 1:
         notes.append(("patient_moved", "The slices differ in their frame of reference: the patient may have moved."))
     return stack, notes
 

@@ -33,6 +33,12 @@ class Slice:
         return self.images[0]
 
     @cached_property
+    def frame_of_reference(self) -> str:
+        """Empty if unknown, as when an anonymiser gave each image one of its own."""
+        uids = {image.frame_of_reference for image in self.images}
+        return uids.pop() if len(uids) == 1 else ""
+
+    @cached_property
     def times_ms(self) -> list[float] | None:
         times = [image.trigger_ms for image in self.images if image.trigger_ms is not None]
         return times if len(times) == len(self.images) and any(times) else None

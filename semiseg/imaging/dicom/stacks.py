@@ -1,9 +1,10 @@
 """Parallel slices of one contrast, from one series or from several."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import median_high
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from semiseg.imaging.dicom.image import Image
 from semiseg.imaging.dicom.slices import SAME_PLACE_MM, Slice, by_grid, by_place, find_slices, grouped, normal_of
 from semiseg.imaging.geometry import Array
 
-_GAP_PER_THICKNESS = 1.4  # assumed only to tell repeats, where too few slices give no gap
+_OVERLAP = 0.7  # of a slice's thickness: where too few slices give no gap, one this near shows the same tissue
 _HALFWAY = 0.51  # of the gap between slices: a stack shifted by any amount covers the same heart
 _REPEAT = 0.3  # of that gap: a slice farther from the others adds to them, and replaces none
 
@@ -54,6 +55,10 @@ class Stack:
         return tuple(sorted({item.first.series.number for item in self.slices}))
 
     @cached_property
+    def frames_of_reference(self) -> set[str]:
+        return {item.frame_of_reference for item in self.slices} - {""}
+
+    @cached_property
     def unfit(self) -> str:
         """Why it is no cine."""
         if self.first.contrast.unfit:
@@ -72,7 +77,7 @@ def find_stacks(images: Iterable[Image], *, chosen: bool = False) -> list[Stack]
             series = grouped(sorted(parallel, key=lambda item: item.order), lambda item: item.first.series.uid)
             # A still image or a perfusion in the cine's planes is no repeat of it.
             for kind in grouped(series, lambda slices: any(item.beats for item in slices)):
-                parts = list(_merged(_runs([_Part.of(slices, normal) for slices in kind])))
+                parts = _merged([_Part.of(slices, normal) for slices in kind])
                 # Only where there are rivals: a stack's own series, when named, must give that stack again.
                 if chosen and len(parts) > 1:
                     parts = [_Part.of([item for slices in kind for item in slices], normal)]
@@ -86,7 +91,7 @@ class _Part:
 
     acquisitions: list[list[Slice]]
     places_mm: Array
-    start: tuple[object, ...]
+    start: tuple[Any, ...]
 
     @classmethod
     def of(cls, slices: list[Slice], normal: Array) -> "_Part":
@@ -94,11 +99,10 @@ class _Part:
         places = np.array([place[0].first.origin_mm for place in acquisitions]) @ normal
         return cls(acquisitions, places, min(item.order for item in slices))
 
-    @property
-    def gap_mm(self) -> float:
+    def reach_mm(self, share: float) -> float:
         if len(self.places_mm) > 2:
-            return float(np.median(np.diff(self.places_mm)))
-        return _GAP_PER_THICKNESS * (self.acquisitions[0][0].first.thickness_mm or 0)
+            return share * float(np.median(np.diff(self.places_mm)))
+        return max(_OVERLAP * (self.acquisitions[0][0].first.thickness_mm or 0), SAME_PLACE_MM)
 
     def matches(self, other: "_Part", share: float) -> Array:
         """For each of the other's slices, the index of the one within this share of a gap from it, or -1."""
@@ -106,10 +110,12 @@ class _Part:
         sides = np.array([(above - 1).clip(0), above])
         distances = np.abs(self.places_mm[sides] - other.places_mm)
         nearest = np.where(distances[0] <= distances[1], *sides)
-        return np.where(distances.min(0) <= max(share * min(self.gap_mm, other.gap_mm), SAME_PLACE_MM), nearest, -1)
+        return np.where(distances.min(0) <= min(self.reach_mm(share), other.reach_mm(share)), nearest, -1)
 
     def continued_by(self, other: "_Part") -> bool:
-        return bool((self.matches(other, _HALFWAY) < 0).all())
+        """A stack that is added to another often overlaps it by a slice or two."""
+        shared = np.count_nonzero(self.matches(other, _HALFWAY) >= 0)
+        return bool(2 * shared <= min(len(self.places_mm), len(other.places_mm)))
 
     def take(self, other: "_Part") -> None:
         places = self.places_mm.tolist()
@@ -124,31 +130,25 @@ class _Part:
         self.acquisitions, self.places_mm = [self.acquisitions[index] for index in order], np.array(places)[order]
 
 
-def _runs(series: list[_Part]) -> list[_Part]:
-    """Series of one slice each, acquired one after the other, count as one series."""
-    runs: list[_Part] = []
-    running = False
-    for part in series:
-        single = len(part.places_mm) == 1
-        if running and single and runs[-1].continued_by(part):
-            runs[-1].take(part)
-        else:
-            runs.append(part)
-        running = single
-    return runs
-
-
-def _merged(series: list[_Part]) -> Iterator[_Part]:
-    """Series that continue each other are one stack. A few slices over it are repeats; most of it is a rival."""
+def _layers(parts: Iterable[_Part]) -> list[_Part]:
+    """In the order of acquisition, each part joins the first layer that it continues."""
     layers: list[_Part] = []
-    for part in series:
+    for part in sorted(parts, key=lambda part: part.start):
         if layer := next((layer for layer in layers if layer.continued_by(part)), None):
             layer.take(part)
         else:
             layers.append(part)
+    return layers
+
+
+def _merged(series: list[_Part]) -> list[_Part]:
+    """Series that continue each other are one stack. A few slices over it are repeats; most of it is a rival."""
+    # Series of one slice go together first: one by one, a second stack's would slip between the first's slices.
+    singles = [part for part in series if len(part.places_mm) == 1]
+    layers = _layers([part for part in series if len(part.places_mm) > 1] + _layers(singles))
     most = max(len(layer.places_mm) for layer in layers)
     rivals = [layer for layer in layers if len(layer.places_mm) > max(most / 2, 2)] or layers[:1]
     for layer in layers:
         if layer not in rivals:
             next((rival for rival in reversed(rivals) if rival.start < layer.start), rivals[0]).take(layer)
-    yield from rivals
+    return rivals
