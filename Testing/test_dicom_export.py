@@ -264,7 +264,9 @@ def test_the_command_exports_the_series_that_was_chosen(small, tmp_path, command
     status, _, errors = command("cardiac", study, "--output", output)
     assert status and "choose with --series: series 5" in errors[0]
     options = "--series", 5, "--export", "dicom", "--export", "seg-nrrd"
-    assert command("cardiac", study, "--output", output, *options)[0] == 0
+    status, printed, _ = command("cardiac", study, "--output", output, *options)
+    assert status == 0 and "(series 5)" in printed
+    assert "DICOM series 5." in (output / "study" / "report.html").read_text(encoding="utf-8")
     metrics = json.loads((output / "study" / "metrics.json").read_text())
     assert measure_labels(output / "study") == metrics
     report = pydicom.dcmread(output / "study" / "measurements.dcm")

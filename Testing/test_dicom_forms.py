@@ -35,7 +35,7 @@ class Study:
         labelled, reading = cine.with_pixels(self.labels if labels is None else labels), Reading.of(cine)
         metrics = measure(labelled, reading)
         write_labels(folder / "labels.nii", labelled, reading, metrics)
-        assert measure_labels(folder / "labels.nii") == metrics
+        assert measure_labels(folder / "labels.nii") == metrics and metrics["dicom_series"] == list(cine.series)
         return metrics
 
     def check(self, path, *codes, **options):

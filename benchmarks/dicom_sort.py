@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from cohort import peak_mb
@@ -20,14 +21,21 @@ from semiseg.imaging.read import only_case
 SLICES, FRAMES = 12, 25
 SHORT_AXIS = np.array([[0.77038, 0.618446, 0.155046], [-0.15161, 0.41389, -0.897613]])
 # Tags and trigger step of late enhancement, flow, perfusion and a long-axis cine.
-OTHERS = (({"InversionTime": 300}, 0), ({"ImageType": ["DERIVED", "PRIMARY", "P"]}, 35), ({}, 900), ({}, 35))
+OTHERS: tuple[tuple[dict[str, Any], int], ...] = (
+    ({"InversionTime": 300}, 0),
+    ({"ImageType": ["DERIVED", "PRIMARY", "P"]}, 35),
+    ({}, 900),
+    ({}, 35),
+)
 
 
-def header(size_px: int) -> Dataset:
+def header(size_px: int, tags: dict[str, Any]) -> Dataset:
     """As long as a scanner's: some 150 attributes, a sequence, and a large private block."""
     data = Dataset()
-    data.update({"SOPClassUID": uid.MRImageStorage, "Modality": "MR", "PatientID": "1", "StudyInstanceUID": "1.2"})
-    data.update({"FrameOfReferenceUID": "1.3", "PixelSpacing": [1.4, 1.4], "SliceThickness": 8, "HeartRate": 68})
+    data.SOPClassUID, data.Modality, data.PatientID, data.StudyInstanceUID = uid.MRImageStorage, "MR", "1", "1.2"
+    data.FrameOfReferenceUID, data.PixelSpacing, data.SliceThickness, data.HeartRate = "1.3", [1.4, 1.4], 8, 68
+    for keyword, value in tags.items():
+        setattr(data, keyword, value)
     data.ReferencedImageSequence = [Dataset() for _ in range(3)]
     for item in data.ReferencedImageSequence:
         item.ReferencedSOPClassUID, item.ReferencedSOPInstanceUID = uid.MRImageStorage, uid.generate_uid()
@@ -42,8 +50,7 @@ def write_study(folder: Path, files: int) -> None:
     """A series for each slice and view. Only the stack has large images, as no other's pixels are read."""
     for number in range(files // FRAMES):
         tags, step_ms = ({}, 35) if number < SLICES else OTHERS[number % len(OTHERS)]
-        data, axes = header(256 if number < SLICES else 16), SHORT_AXIS
-        data.update(tags)
+        data, axes = header(256 if number < SLICES else 16, tags), SHORT_AXIS
         if number >= SLICES:
             turn = Rotation.from_rotvec(number * np.cross(*axes))
             axes = np.array([turn.apply(axes[0]), np.cross(*axes)])

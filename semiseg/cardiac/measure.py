@@ -41,6 +41,7 @@ class Reading:
     model: str | None = None
     edited: bool = False  # since the model drew the labels
     synthetic: bool = False
+    series: tuple[int, ...] = ()  # the numbers of the DICOM series that were taken
     notes: tuple[tuple[str, str], ...] = ()  # code and sentence of what reading the images found
 
     @classmethod
@@ -49,6 +50,7 @@ class Reading:
             frame_times_ms=cine.frame_times_ms,
             subject=cine.subject,
             synthetic=cine.synthetic,
+            series=cine.series,
             notes=cine.notes,
             **others,
         )
@@ -56,7 +58,7 @@ class Reading:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Reading":
         """The inverse of `asdict`."""
-        reading = cls(**stored)
+        reading = cls(**stored | {"series": tuple(stored.get("series", ()))})
         notes = tuple((code, text) for code, text in reading.notes)
         return replace(reading, subject=Subject(**stored["subject"]), phases=Phases(**stored["phases"]), notes=notes)
 
@@ -143,6 +145,7 @@ def measure_frames(frames: Sequence[FrameSummary], geometry: Geometry, reading: 
         **wall_metrics(frames, curves, ed, es),
         "warnings": [f"{fault.code}: {fault.sentence}" for fault in faults],
         "findings": [fault.as_dict() for fault in faults],
+        "dicom_series": list(reading.series),
         "model": reading.model,
         "edited": reading.edited,
         "synthetic": reading.synthetic,

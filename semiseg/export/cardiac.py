@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from semiseg.errors import SemiSegError
-from semiseg.files import PARTIAL_PREFIX
+from semiseg.export.formats import write_formats
 
 if TYPE_CHECKING:
     from semiseg.cardiac.result import CardiacResult
@@ -43,18 +42,5 @@ EXPORTS: dict[str, Callable[["CardiacResult", Path], None]] = {"seg-nrrd": _seg_
 
 
 def export(result: "CardiacResult", folder: Path, formats: Iterable[str]) -> list[Path]:
-    """The files written. No file is replaced, and none is left if one cannot be made.
-
-    For "dicom", `result.cine` must be as it was read from its files; `dicom_sources.with_source` makes it so again.
-    """
-    names = sorted(set(formats))
-    if unknown := [name for name in names if name not in EXPORTS]:
-        raise SemiSegError(f"the formats to export are {', '.join(EXPORTS)}, got {unknown[0]!r}")
-    folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=folder) as partial:
-        for name in names:
-            EXPORTS[name](result, Path(partial))
-        files = sorted(Path(partial).iterdir())
-        if taken := [folder / file.name for file in files if (folder / file.name).exists()]:
-            raise SemiSegError(f"{taken[0]} is already there; move it, or name another folder")
-        return [file.rename(folder / file.name) for file in files]
+    """For "dicom", `result.cine` must be as it was read from its files; `dicom_sources.with_source` makes it so."""
+    return write_formats(EXPORTS, result, folder, formats)

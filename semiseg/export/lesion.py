@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from semiseg.errors import SemiSegError
+from semiseg.export.formats import write_formats
 
 if TYPE_CHECKING:
     from semiseg.lesion.result import LesionResult
@@ -26,8 +26,5 @@ def _seg_nrrd(result: "LesionResult", folder: Path) -> None:
 EXPORTS: dict[str, Callable[["LesionResult", Path], None]] = {"seg-nrrd": _seg_nrrd}
 
 
-def export(result: "LesionResult", folder: Path, formats: Iterable[str]) -> None:
-    for name in sorted(set(formats)):
-        if name not in EXPORTS:
-            raise SemiSegError(f"the formats to export a lesion in are {', '.join(EXPORTS)}, got {name!r}")
-        EXPORTS[name](result, folder)
+def export(result: "LesionResult", folder: Path, formats: Iterable[str]) -> list[Path]:
+    return write_formats(EXPORTS, result, folder, formats)

@@ -31,7 +31,7 @@ def read_nifti(path: Path) -> Cine:
 def _read(path: Path) -> Cine:
     image: Any = nibabel.load(path, mmap=False)
     check_size(image.shape)
-    with nibabel.openers.ImageOpener(path) as file:  # type: ignore[no-untyped-call]
+    with nibabel.openers.ImageOpener(str(path)) as file:
         stated = type(image.header).from_fileobj(file, check=False)["pixdim"]  # `load` turns a spacing of 0 into 1
     shape = (*image.shape, 1, 1)
     if sum(size > 1 for size in shape[3:]) > 1:

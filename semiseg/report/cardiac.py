@@ -22,6 +22,8 @@ _SUBJECT = (
 def cardiac_report(metrics: Metrics, sheets: Mapping[str, Image.Image]) -> str:
     """`sheets` are those of `contour_sheets`."""
     used = [f"{name} {form.format(metrics[key])}." for name, key, form in _SUBJECT if metrics[key] is not None]
+    if metrics["dicom_series"]:
+        used.append(f"DICOM series {', '.join(map(str, metrics['dicom_series']))}.")
     plots = [columns(*(Html(bullseye(metrics, key)) for key in PLOTS))] if has_segments(metrics) else []
     sections = [
         section(

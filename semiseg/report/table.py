@@ -1,6 +1,7 @@
 """The metrics as a table for people: one layout for the console and the scene."""
 
 from semiseg.cardiac.measure import Metrics
+from semiseg.imaging.series import listed
 
 HEADINGS = ("Measure", "LV", "RV", "Unit")
 _ROWS = (  # title, key after "lv_" and "rv_", unit, decimals, shown even when unknown
@@ -36,6 +37,7 @@ def table_rows(metrics: Metrics) -> list[tuple[str, ...]]:
 
 def headline(metrics: Metrics) -> str:
     shown = (("LVEF", "lv_ef_percent", "%"), ("LV EDV", "lv_edv_ml", " mL"), ("RVEF", "rv_ef_percent", "%"))
-    return ", ".join(
+    values = (
         f"{title} {UNKNOWN if metrics[key] is None else f'{metrics[key]:.1f}{unit}'}" for title, key, unit in shown
     )
+    return ", ".join(values) + (f" (series {listed(metrics['dicom_series'])})" if metrics["dicom_series"] else "")

@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
-from typing import IO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from semiseg.errors import SemiSegError
 
@@ -33,7 +33,7 @@ class Opener(ExitStack):
         super().__init__()
         self._zips: dict[str, zipfile.ZipFile] = {}
 
-    def open(self, source: Source) -> IO[bytes]:
+    def open(self, source: Source) -> BinaryIO:
         if not source.member:
             _check_bytes(os.path.getsize(source.file))
             return open(source.file, "rb")

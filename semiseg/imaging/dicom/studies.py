@@ -102,7 +102,7 @@ def _read(source: Source, opener: Opener, memory: dict[Any, Any]) -> Tags | None
             if not claimed and not start.startswith(_FIRST_GROUPS):
                 return None
             file.seek(0)
-            data = read_partial(file, lambda tag, *_: int(tag) > _LAST_TAG, force=True, specific_tags=_TAGS)
+            data = read_partial(file, lambda tag, *_: int(tag) > _LAST_TAG, force=True, specific_tags=[*_TAGS])
             tags = Tags(data, memory=memory)
             # The series' UID comes last: without it, the others may have been cut short.
             # All are converted here, where a failure names the file and pydicom's warnings are silenced.
