@@ -153,6 +153,7 @@ def other_series(slices):
     images += series(spoiled(three), 34, SeriesDescription="SA tagging")
     images += series(spoiled(middle), 35, ImageType=["DERIVED", "PRIMARY", "P"])  # flow
     images += series(spoiled(middle), 36, SequenceName="*fl2d1r3")  # its magnitude
+    images += series(spoiled(middle), 37, FlipAngle=7)  # an inversion scout that no other tag gives away
     no_slice = dict.fromkeys(("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing"))
     images += series(stills[:1], 98, SOPClassUID=uid.SecondaryCaptureImageStorage, **no_slice)
     return images + series(stills[:1], 99, SOPClassUID=uid.BasicTextSRStorage, Modality="SR", PixelData=None)

@@ -14,11 +14,13 @@ from semiseg.imaging.dicom.subject import Values, interval_ms, stated_values
 from semiseg.imaging.dicom.tags import MR_CLASSES, Tags, reading, tag_of
 
 _PIXEL_DATA = int(tag_of("PixelData"))
+_SPOILED_FLIP_DEGREES = 20  # a balanced cine has 30 or more, even when lowered from slice to slice to limit heating
 _GROUPS = [
     tag_of(f"{name}Sequence")
     for name in (
         *("PlanePosition", "PlaneOrientation", "PixelMeasures", "PixelValueTransformation", "FrameContent"),
         *("CardiacSynchronization", "MRImageFrameType", "MRModifier", "MRImagingModifier", "MREcho"),
+        "MRTimingAndRelatedParameters",
         *("UnassignedSharedConvertedAttributes", "UnassignedPerFrameConvertedAttributes"),
     )
 ]
@@ -194,6 +196,8 @@ def _contrast(tags: Tags, description: str) -> Contrast:
         # Siemens ends the name with the lines a heartbeat, which vary from slice to slice.
         re.sub(r"[\d_]+$", "", tags.text("SequenceName", "PulseSequenceName")),
         tags.text("EchoNumbers"),
+        # Philips names no sequence, and marks neither an inversion scout nor a flow's magnitude. Their flip is low.
+        str(0 < (tags.number("FlipAngle") or 0) <= _SPOILED_FLIP_DEGREES),
         *sorted(set(_VARIANTS.findall(description.lower()))),
     )
     return Contrast(sequence, kind[:1] == ("DERIVED",), unfit)
