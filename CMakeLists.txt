@@ -7,7 +7,7 @@ set(SemiSeg_REPOSITORY "https://example.org/SemiSeg" CACHE STRING "The extension
 
 set(EXTENSION_HOMEPAGE "${SemiSeg_REPOSITORY}")
 set(EXTENSION_CONTRIBUTORS "The SemiSeg contributors")
-set(EXTENSION_DESCRIPTION "Segments short-axis cine MRI, and measures the ventricles as you correct the contours. For research only.")
+set(EXTENSION_DESCRIPTION "Segments short-axis cine MRI and lesion photographs, measures them as you correct the contours, and learns from your corrections. For research only.")
 set(EXTENSION_ICONURL "${SemiSeg_REPOSITORY}/raw/main/CardiacSemiSeg/Resources/Icons/CardiacSemiSeg.png")
 set(EXTENSION_SCREENSHOTURLS "${SemiSeg_REPOSITORY}/raw/main/docs/panel.png")
 set(EXTENSION_DEPENDS "NA")
@@ -29,6 +29,7 @@ function(semiseg_package name)
 endfunction()
 
 add_subdirectory(CardiacSemiSeg)
+add_subdirectory(SAUFSkin)
 add_subdirectory(SemiSegLib)
 add_subdirectory(semiseg)
 add_subdirectory(training/semiseg_training)

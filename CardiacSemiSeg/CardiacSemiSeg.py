@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import Any
 
 import slicer
-from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleWidget
+from slicer.ScriptedLoadableModule import ScriptedLoadableModule
 
 _HERE = Path(__file__).resolve().parent
 if not (_HERE / "SemiSegLib").is_dir():  # a checkout: the shared packages lie one folder up
     sys.path.append(str(_HERE.parent))
 
-import SemiSegLib  # noqa: E402, F401
-from CardiacSemiSegLib.logic import CardiacSemiSegLogic  # noqa: E402
+from SemiSegLib.module_widget import ModuleWidget  # noqa: E402
+from SemiSegLib.views import register_layouts  # noqa: E402
 
 _HELP = """<p>Segments the left and right ventricle and the myocardium in a short-axis cine MRI, and measures
 volumes, ejection fractions and mass.</p>
@@ -31,7 +31,7 @@ class CardiacSemiSeg(ScriptedLoadableModule):
         super().__init__(parent)
         parent.title = "CardiacSemiSeg"
         parent.categories = ["Cardiac"]
-        parent.dependencies = ["Segmentations", "Sequences", "Terminologies", "Plots", "Tables"]
+        parent.dependencies = ["Markups", "Segmentations", "Sequences", "Terminologies", "Plots", "Tables"]
         parent.contributors = ["The SemiSeg contributors"]
         parent.helpText, parent.acknowledgementText = _HELP, _THANKS
         slicer.app.connect("startupCompleted()", _start)
@@ -39,11 +39,12 @@ class CardiacSemiSeg(ScriptedLoadableModule):
 
 def _start() -> None:
     """From here on, a scene's metrics follow its edits in whichever module they are made."""
+    from CardiacSemiSegLib.layout import LAYOUTS
+    from CardiacSemiSegLib.logic import CardiacSemiSegLogic
+
     CardiacSemiSegLogic.shared()
     if slicer.util.mainWindow():
-        from CardiacSemiSegLib.layout import register_layout
-
-        register_layout()  # before any scene that was saved in it is opened
+        register_layouts(LAYOUTS)  # before any scene that was saved in one is opened
     if hasattr(slicer.modules, "sampledata"):
         from SampleData import SampleDataLogic
 
@@ -58,24 +59,12 @@ def _start() -> None:
 
 def _show_phantom(_: object) -> None:
     slicer.util.selectModule("CardiacSemiSeg")
-    slicer.util.getModuleWidget("CardiacSemiSeg").panel.input.phantom.click()
+    slicer.util.getModuleWidget("CardiacSemiSeg").panel.phantom.click()
 
 
-class CardiacSemiSegWidget(ScriptedLoadableModuleWidget):
-    def setup(self) -> None:
-        from CardiacSemiSegLib.panel import Panel
+class CardiacSemiSegWidget(ModuleWidget):
+    def make_panel(self) -> Any:
+        from CardiacSemiSegLib.logic import CardiacSemiSegLogic
+        from CardiacSemiSegLib.panel import CardiacPanel
 
-        super().setup()
-        self.logic = CardiacSemiSegLogic.shared()
-        self.panel = Panel(self.logic)
-        self.layout.addWidget(self.panel.widget)
-        self.layout.addStretch(1)
-
-    def enter(self) -> None:
-        self.panel.enter()
-
-    def exit(self) -> None:
-        self.panel.exit()
-
-    def cleanup(self) -> None:
-        self.panel.close()
+        return CardiacPanel(CardiacSemiSegLogic.shared())

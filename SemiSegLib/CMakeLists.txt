@@ -1,16 +1,28 @@
 semiseg_package(SemiSegLib
   SCRIPTS
     __init__.py
+    dialogs.py
+    edit_section.py
+    export_section.py
     headless.py
+    input_section.py
     install_plan.py
     install_torch.py
     installer.py
     interpreter.py
     job.py
     job_view.py
+    logic.py
+    module_widget.py
+    panel.py
     process.py
+    recovery_section.py
+    review_section.py
     segment_editor.py
     settings.py
+    settings_section.py
+    training_section.py
+    views.py
     widgets.py
     worker.py
     worker_main.py

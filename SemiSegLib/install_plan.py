@@ -17,6 +17,7 @@ from semiseg.errors import SemiSegError
 
 _TORCH_BUILDS = "https://download.pytorch.org/whl/"
 _PLATFORM = f"macosx-{machine()}" if sys.platform == "darwin" else sys.platform
+_BUILT_TOGETHER = ("torch", "torchvision")
 THROUGH_EXTENSION = ("PyTorchUtils",)  # an attempt that is not pip's arguments
 
 Attempt = tuple[str, ...]
@@ -37,9 +38,12 @@ def installed_versions() -> dict[str, str]:
     }
 
 
-def missing_requirements(installed: Mapping[str, str]) -> list[Requirement]:
+def missing_requirements(installed: Mapping[str, str], task: str) -> list[Requirement]:
     lines = Path(__file__).with_name("requirements.txt").read_text(encoding="utf-8").splitlines()
-    wanted = [Requirement(line) for line in lines if not line.startswith("#")]
+    listed = [Requirement(line) for line in lines if not line.startswith("#")]
+    wanted = [
+        Requirement(f"{r.name}{r.specifier}") for r in listed if not r.marker or r.marker.evaluate({"extra": task})
+    ]
     return [item for item in wanted if not item.specifier.contains(installed.get(item.name, "0"), prereleases=True)]
 
 
@@ -62,31 +66,37 @@ def cuda_build() -> str | None:
 
 
 def plan_install(
-    installed: Mapping[str, str], *, build: str | None, extension: bool, platform: str = _PLATFORM
+    installed: Mapping[str, str], task: str, *, build: str | None, extension: bool, platform: str = _PLATFORM
 ) -> Plan:
     """`build` is `cuda_build()`'s answer, and `extension` says whether Slicer has the PyTorch extension."""
-    missing = missing_requirements(installed)
-    others = tuple(str(item) for item in missing if item.name != "torch")
-    steps: list[list[Attempt]] = [[others]] if others else []
-    for torch in (str(item) for item in missing if item.name == "torch"):
+    missing = missing_requirements(installed, task)
+    matched = tuple(str(item) for item in missing if item.name in _BUILT_TOGETHER)
+    attempts: list[Attempt] = []
+    if torch := next((str(item) for item in missing if item.name == "torch"), None):
         if platform == "macosx-x86_64":
             raise SemiSegError(
                 f"there is no {torch} for this Intel build of Slicer; in Settings, name a Python for Apple silicon "
                 "in which SemiSeg is installed"
             )
-        attempts: list[Attempt] = [(*THROUGH_EXTENSION, torch)] if extension else []
+        attempts += [(*THROUGH_EXTENSION, torch)] if extension else []  # it brings torchvision too
         if not platform.startswith("macosx"):
-            attempts.append((torch, "--index-url", _TORCH_BUILDS + (build or "cpu")))
+            attempts.append((*matched, "--index-url", _TORCH_BUILDS + (build or "cpu")))
         if not (platform.startswith("win") and build):  # the default build for Windows has no CUDA
-            attempts.append((torch,))
-        steps.append(attempts)
+            attempts.append(matched)
+    elif matched:  # of the same build as the torch that is there
+        local = Version(installed["torch"]).local
+        attempts.append((*matched, "--index-url", _TORCH_BUILDS + local) if local else matched)
+    # torch goes first, or timm would bring any build of it.
+    others = tuple(str(item) for item in missing if item.name not in _BUILT_TOGETHER)
+    steps = [step for step in (attempts, [others] if others else []) if step]
     return Plan([str(item) for item in missing], steps, _pins(installed, {item.name for item in missing}))
 
 
 def plan_cuda_swap(installed: Mapping[str, str], build: str) -> Plan:
     """The same version, so that what depends on it still fits. pip removes the old build only after the download."""
-    torch = f"torch=={Version(installed['torch']).public}+{build}"
-    return Plan([torch], [[(torch, "--index-url", _TORCH_BUILDS + build)]], _pins(installed, {"torch"}))
+    names = [name for name in _BUILT_TOGETHER if name in installed]
+    wanted = [f"{name}=={Version(installed[name]).public}+{build}" for name in names]
+    return Plan(wanted, [[(*wanted, "--index-url", _TORCH_BUILDS + build)]], _pins(installed, {*names}))
 
 
 def _pins(installed: Mapping[str, str], free: set[str]) -> str:

@@ -20,11 +20,11 @@ from SemiSegLib.job import Job
 from SemiSegLib.process import Process
 
 
-def pending_plan() -> Plan | None:
+def pending_plan(task: str) -> Plan | None:
     """None if nothing is missing. A Python that the user named is theirs to set up."""
-    if named_python() or not missing_requirements(installed := installed_versions()):
+    if named_python() or not missing_requirements(installed := installed_versions(), task):
         return None
-    return plan_install(installed, build=cuda_build(), extension=hasattr(slicer.modules, "pytorchutils"))
+    return plan_install(installed, task, build=cuda_build(), extension=hasattr(slicer.modules, "pytorchutils"))
 
 
 def advice(plan: Plan) -> str:

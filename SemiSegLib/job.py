@@ -1,12 +1,14 @@
 """Work that goes on while the window stays alive."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import qt
 
 from semiseg.errors import SemiSegError
+
+_KEPT_CHARACTERS = 4000
 
 
 class Job:
@@ -17,6 +19,8 @@ class Job:
         self.running, self.cancelled = True, False
         self.result: Any = None
         self.cause: str | None = None
+        self.choices: Sequence[Any] = ()  # if it failed because a person must choose
+        self.printed = {"stdout": "", "stderr": ""}  # the end of each
         self.share: float | None = None  # of the work that is done, once that is known
         self.seconds_left: float | None = None
         self.listeners: list[Callable[[], None]] = []
@@ -30,6 +34,10 @@ class Job:
         elif share > 0:
             self._first_report = time.monotonic(), share
         self.share = share
+        self.announce()
+
+    def write(self, stream: str, text: str) -> None:
+        self.printed[stream] = (self.printed[stream] + text)[-_KEPT_CHARACTERS:]
         self.announce()
 
     def end(self, *, result: Any = None, cause: str | None = None, cancelled: bool = False) -> None:

@@ -2,16 +2,14 @@
 
 from collections.abc import Callable
 
-import qt
 import slicer
 import vtk
 
 from semiseg.scene.images import Node
 from semiseg.scene.observers import Observers
-from SemiSegLib.process import connect
+from SemiSegLib.widgets import shortcut
 
 _EFFECTS = ("Paint", "Erase", "Draw", "Scissors")
-_BRUSH_MM = 6
 _BEFORE_THE_EDITOR = 10.0  # an observer's priority
 
 
@@ -19,7 +17,7 @@ class EmbeddedEditor:
     """Its own undo is off, as each change of frame clears it; the keys for it call `undo` and `redo`."""
 
     def __init__(
-        self, *, undo: Callable[[], None], redo: Callable[[], None], stroke_begins: Callable[[], None]
+        self, *, undo: Callable[[], None], redo: Callable[[], None], stroke_begins: Callable[[], None], segments: int
     ) -> None:
         self.widget = widget = slicer.qMRMLSegmentEditorWidget()
         self._ensure_node()
@@ -33,20 +31,16 @@ class EmbeddedEditor:
         widget.effectColumnCount = 2
         table = slicer.util.findChild(widget, "SegmentsTableView")
         table.statusColumnVisible = table.headerVisible = False
-        slicer.util.findChild(widget, "SegmentsTableResizableFrame").setFixedHeight(100)
+        slicer.util.findChild(widget, "SegmentsTableResizableFrame").setFixedHeight(25 + 25 * segments)
 
         self._stroke_begins = stroke_begins
         self._observers = Observers()
         # Slicer crashes if the scene closes under an active tool.
         self._observers.add(slicer.mrmlScene, [slicer.mrmlScene.StartCloseEvent], self.detach)
-        self._shortcuts = []
         keys: dict[str, Callable[[], None]] = {"Ctrl+Z": undo, "Ctrl+Y": redo, "Ctrl+Shift+Z": redo}
         for key, name in {"Esc": "", **{str(number): name for number, name in enumerate(_EFFECTS, 1)}}.items():
             keys[key] = lambda name=name: widget.setActiveEffectByName(name)  # type: ignore[misc]
-        for key, action in keys.items():
-            shortcut = qt.QShortcut(qt.QKeySequence(key), widget)  # works only while the editor shows
-            connect(shortcut, "activated()", action)
-            self._shortcuts.append(shortcut)
+        self._shortcuts = [shortcut(key, widget, action) for key, action in keys.items()]
 
     def _ensure_node(self) -> None:
         """A closing scene takes the editor's node with it. A singleton would stay, but without its tools' defaults."""
@@ -56,7 +50,7 @@ class EmbeddedEditor:
             node.SetSaveWithScene(False)
             self.widget.setMRMLSegmentEditorNode(slicer.mrmlScene.AddNode(node))
 
-    def attach(self, segmentation: Node, volume: Node, segment_id: str) -> None:
+    def attach(self, segmentation: Node, volume: Node, segment_id: str, brush_size: float) -> None:
         self.detach()
         self._ensure_node()
         self.widget.setSegmentationNode(segmentation)
@@ -64,7 +58,7 @@ class EmbeddedEditor:
         self.widget.setCurrentSegmentID(segment_id)
         paint = self.widget.effectByName("Paint")
         paint.setCommonParameter("BrushDiameterIsRelative", 0)
-        paint.setCommonParameter("BrushAbsoluteDiameter", _BRUSH_MM)
+        paint.setCommonParameter("BrushAbsoluteDiameter", brush_size)
         # By default the scissors cut through every slice of the stack.
         self.widget.effectByName("Scissors").setParameter("SliceCutMode", "Symmetric")
         self.widget.setupViewObservations()

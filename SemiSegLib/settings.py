@@ -2,11 +2,11 @@
 
 import qt
 
-_DEFAULTS = {"device": "auto", "python": "", "cardiac_model": ""}
+_DEFAULTS = {"device": "auto"}
 
 
 def setting(name: str) -> str:
-    return str(qt.QSettings().value(f"SemiSeg/{name}", _DEFAULTS[name]))
+    return str(qt.QSettings().value(f"SemiSeg/{name}", _DEFAULTS.get(name, "")))
 
 
 def set_setting(name: str, value: str) -> None:

@@ -5,17 +5,12 @@ from typing import Any
 
 import ctk
 import qt
-import slicer
 
+from semiseg.errors import SemiSegError
 from SemiSegLib.process import connect
 
 Widget = Any  # PythonQt's classes carry no type information
 Run = Callable[[Callable[[], object]], None]  # calls an action, and shows its failure to the user
-
-
-def confirm(question: str) -> bool:
-    """Under --testing nobody is there to ask, and the answer is no."""
-    return not slicer.app.testingEnabled() and bool(slicer.util.confirmYesNoDisplay(question, "SemiSeg"))
 
 
 def label(text: str = "", style: str = "") -> Widget:
@@ -81,13 +76,52 @@ def _box(kind: Any, widgets: tuple[Widget, ...]) -> Widget:
     return box
 
 
-def form(title: str, fields: dict[str, Widget], *, collapsed: bool = False) -> Widget:
-    section = ctk.ctkCollapsibleButton()
-    layout = qt.QFormLayout(section)
+def form(fields: dict[str, Widget]) -> Widget:
+    box = qt.QWidget()
+    layout = qt.QFormLayout(box)
+    layout.setContentsMargins(0, 0, 0, 0)
     for name, widget in fields.items():
         layout.addRow(name, widget)
-    section.text, section.collapsed = title, collapsed
-    return section
+    return box
+
+
+def section(title: str, content: Widget) -> Widget:
+    """It starts folded."""
+    box = ctk.ctkCollapsibleButton()
+    qt.QVBoxLayout(box).addWidget(content)
+    box.text, box.collapsed = title, True
+    return box
+
+
+def shortcut(key: str, owner: Widget, action: Callable[[], object]) -> Widget:
+    """It works only while `owner` shows."""
+    result = qt.QShortcut(qt.QKeySequence(key), owner)
+    result.autoRepeat = key.endswith(("Z", "Y"))  # a key held down must not approve case after case
+    connect(result, "activated()", action)
+    return result
+
+
+def number_field(run: Run, name: str, take: Callable[[float | None], object]) -> Widget:
+    """Empty is unknown. A spin box would change under the mouse wheel."""
+    field = qt.QLineEdit()
+    field.placeholderText = "unknown"
+
+    def entered() -> None:
+        text, field.modified = field.text, False
+        try:
+            value = float(text.replace(",", ".")) if text.strip() else None
+        except ValueError:
+            raise SemiSegError(f"{name} takes a number, not {text!r}") from None
+        take(value)
+
+    connect(field, "editingFinished()", lambda: field.modified and run(entered))
+    return field
+
+
+def show_number(field: Widget, value: float | None, *, same_study: bool) -> None:
+    """What is being typed stays, but never passes to another study."""
+    if not (same_study and field.modified):
+        field.text = "" if value is None else f"{value:g}"
 
 
 def timer(milliseconds: int, action: Callable[[], object]) -> Widget:

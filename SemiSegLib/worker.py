@@ -6,20 +6,23 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from semiseg.errors import SemiSegError, explain
-from semiseg.worker.messages import Decoder, Message, encode
+from semiseg.worker.messages import Channel, Decoder, Message, encode
 from SemiSegLib.interpreter import worker_interpreter
 from SemiSegLib.job import Job
 from SemiSegLib.process import Process
+
+Call = Callable[[Channel], Any]  # runs in the worker, so it is a module's function or a partial of one
 
 
 @dataclass(frozen=True)
 class _Request:
     job: Job
-    message: Message
-    take: Callable[[Message], Any]
+    call: Call
+    take: Callable[[Any], Any]
 
 
 class Worker:
@@ -34,9 +37,9 @@ class Worker:
     def running(self) -> bool:
         return self._process is not None
 
-    def submit(self, job: Job, message: Message, take: Callable[[Message], Any] = lambda reply: reply) -> None:
-        """`take` makes the job's result from the worker's reply."""
-        self._queue.append(_Request(job, message, take))
+    def submit(self, job: Job, call: Call, take: Callable[[Any], Any] = lambda answer: answer) -> None:
+        """`take` makes the job's result from what the call returns."""
+        self._queue.append(_Request(job, call, take))
         if len(self._queue) == 1:
             self._send()
 
@@ -61,7 +64,7 @@ class Worker:
             if self._process is None:
                 interpreter = worker_interpreter()
                 self._process = Process(interpreter.command, interpreter.environment, self._receive, self._died)
-            self._process.write(encode(self._queue[0].message))
+            self._process.write(encode({"call": self._queue[0].call}))
         except (SemiSegError, MemoryError) as error:
             self._finish({"kind": "failed", "cause": explain(error)})
 
@@ -69,18 +72,22 @@ class Worker:
         decoder = self._decoder
         try:
             messages = list(decoder.feed(data))
-        except SemiSegError as error:
+        except Exception as error:
             messages = [{"kind": "failed", "cause": explain(error), "restart": True}]
         for message in messages:
             if decoder is not self._decoder:  # a listener has stopped the worker
                 return
-            self.device = message.get("device", self.device)
-            if message["kind"] == "started":
-                self.pid = message["pid"]
-            elif message["kind"] == "progress":
-                self._queue[0].job.report(message["done"] / message["total"])
-            else:
-                self._finish(message)
+            match message["kind"]:
+                case "started":
+                    self.pid = message["pid"]
+                case "device":
+                    self.device = message["device"]
+                case "progress":
+                    self._queue[0].job.report(message["share"])
+                case "text":
+                    self._queue[0].job.write(message["stream"], message["text"])
+                case _:
+                    self._finish(message)
 
     def _died(self, how: str | None) -> None:
         self.pid = None
@@ -96,11 +103,18 @@ class Worker:
         if self._queue:
             self._send()
         if reply["kind"] == "failed":
+            request.job.choices = reply.get("choices", ())
             request.job.end(cause=reply["cause"])
             return
         try:
-            result = request.take(reply)
+            result = request.take(reply["result"])
         except Exception as error:
             request.job.end(cause=explain(error))
         else:
             request.job.end(result=result)
+
+
+@cache
+def shared_worker() -> Worker:
+    """The one that both modules use."""
+    return Worker()

@@ -1,7 +1,5 @@
 """Writes a cine as other programs do, with none of SemiSeg's own writers."""
 
-import nibabel
-import nrrd
 import numpy as np
 import pydicom
 import SimpleITK
@@ -12,6 +10,8 @@ RAS = np.diag([-1.0, -1, 1, 1])
 
 def as_nifti(path, voxels, affine, step_s=None):
     """`voxels` is (frame, k, j, i) or (k, j, i), and `affine` leads to LPS."""
+    import nibabel  # the desktop tests use this file too, in a Python that may lack it
+
     image = nibabel.Nifti1Image(voxels.T, RAS @ affine)
     if step_s:
         image.header.set_xyzt_units("mm", "sec")
@@ -21,6 +21,8 @@ def as_nifti(path, voxels, affine, step_s=None):
 
 
 def as_nrrd(path, voxels, affine, time_axis=3, **header):
+    import nrrd
+
     directions, kinds = list((RAS @ affine)[:3, :3].T), ["domain"] * 3
     directions.insert(time_axis, np.full(3, np.nan))
     kinds.insert(time_axis, "list")

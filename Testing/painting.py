@@ -22,7 +22,7 @@ def paint(study, segment_id, where, *, erase=False, overlap=False):
     brush[where] = 1
     mode = editor.ModificationModeRemove if erase else editor.ModificationModeAdd
     editor.ModifySegmentByLabelmap(
-        study.segmentation, segment_id, oriented_image(brush, study.geometry.affine), mode, False, False
+        study.segmentation, segment_id, oriented_image(brush, study.affine), mode, False, False
     )
     editor.SetSegmentEditorNode(None)
     scene.RemoveNode(node)

@@ -1,8 +1,9 @@
 """Runs the tests that need the desktop:
 
-    Slicer --testing --additional-module-paths CardiacSemiSeg --python-script Testing/run_in_slicer.py [-- NAME...]
+    Slicer --testing --additional-module-paths CardiacSemiSeg SAUFSkin --python-script Testing/run_in_slicer.py
 
-A NAME picks the tests whose names contain it. SEMISEG_SCREENSHOTS names a folder for pictures of each state.
+Words after `--` pick the tests whose names contain them.
+SEMISEG_SCREENSHOTS names a folder for pictures of each state.
 """
 
 import faulthandler
@@ -18,14 +19,14 @@ import slicer
 def main():
     faulthandler.enable(2)
     sys.path.insert(0, str(Path(__file__).resolve().parent))
-    from desktop import cardiac
+    from desktop import cardiac, hospital, lesion, review
     from desktop.driver import Driver
 
     # Qt only prints an exception that a slot or an observer raises.
     escaped, counts = [], {"passed": 0, "failed": 0, "skipped": 0}
     sys.excepthook = lambda *error: escaped.append("".join(traceback.format_exception(*error)))
     sys.unraisablehook = lambda event: sys.excepthook(event.exc_type, event.exc_value, event.exc_traceback)
-    for name, test in vars(cardiac).items():
+    for name, test in (item for module in (cardiac, hospital, lesion, review) for item in vars(module).items()):
         if not name.startswith("test_") or not any(part in name for part in sys.argv[1:] or [""]):
             continue
         outcome, remark = "passed", ""

@@ -10,6 +10,7 @@ from semiseg.cardiac.labels import LV
 from semiseg.cardiac.measure import warning_codes
 from semiseg.imaging.cine import Subject
 from semiseg.scene.bundle import StandaloneScene
+from semiseg.scene.cardiac.editor import CardiacEditor
 from semiseg.scene.snapshot import SURFACE
 from semiseg.scene.workspace import Workspace
 
@@ -22,7 +23,7 @@ def desk(tmp_path):
 
     def new():
         home = StandaloneScene()
-        workspace = Workspace(home.scene, tmp_path / "recovery")
+        workspace = Workspace(home.scene, CardiacEditor, tmp_path / "recovery")
         workspace.home = home
         return workspace
 
@@ -68,14 +69,15 @@ def test_undo_crosses_frames_and_goes_to_the_change(editor, small):
     first = editor.metrics
     assert not editor.can_undo  # the model's first result is where the history starts
     stroke(editor, "lv", WALL, erase=True)
-    editor.study.frame = 1
+    editor.study.go_to(1)
     stroke(editor, "rv", np.s_[1, 60:70, 60:70])
-    last, editor.study.frame = editor.metrics, 2
+    last = editor.metrics
+    editor.study.go_to(2)
     editor.undo()
     assert (editor.study.frame, editor.study.edited_frames()) == (1, [0])
     editor.undo()
     assert (editor.study.frame, editor.metrics, editor.can_undo) == (0, first, False)
-    np.testing.assert_array_equal(editor.study.labels().pixels, small.labels.pixels)
+    np.testing.assert_array_equal(editor.study.labels(), small.labels.pixels)
     editor.redo()
     editor.redo()
     assert (editor.metrics, editor.can_redo) == (last, False)
@@ -93,10 +95,10 @@ def test_one_action_clears_a_structure_or_all_from_one_slice_of_one_frame(editor
     expected = small.labels.pixels.copy()
     editor.clear_slice(0, [LV])
     expected[0, 0][expected[0, 0] == 3] = 0
-    np.testing.assert_array_equal(editor.study.labels().pixels, expected)
+    np.testing.assert_array_equal(editor.study.labels(), expected)
     editor.clear_slice(0)
     expected[0, 0] = 0
-    np.testing.assert_array_equal(editor.study.labels().pixels, expected)
+    np.testing.assert_array_equal(editor.study.labels(), expected)
     editor.clear_slice(1)
     assert editor.better_phases()["ed_frame"] == 2
     editor.set_phases(**editor.better_phases())
@@ -107,9 +109,9 @@ def test_running_the_model_again_keeps_edits_unless_told_and_can_be_undone(edito
     stroke(editor, "lv", WALL, erase=True)
     edited, other = editor.study.frame_labels(0), np.roll(small.labels.pixels, 1, axis=3)
     editor.take_model_labels(other, "second")
-    np.testing.assert_array_equal(editor.study.labels().pixels, [edited, *other[1:]])
+    np.testing.assert_array_equal(editor.study.labels(), [edited, *other[1:]])
     editor.take_model_labels(other, "third", replace_edits=True)
-    np.testing.assert_array_equal(editor.study.labels().pixels, other)
+    np.testing.assert_array_equal(editor.study.labels(), other)
     assert (editor.study.edited_frames(), editor.metrics["model"]) == ([], "third")
     editor.undo()
     np.testing.assert_array_equal(editor.study.frame_labels(0), edited)
@@ -135,7 +137,7 @@ def test_an_edit_during_playback_stops_it_and_is_kept(editor):
     editor.study.part("browser").SetPlaybackActive(True)
     stroke(editor, "lv", WALL)
     assert not editor.study.part("browser").GetPlaybackActive()
-    editor.study.frame = 1
+    editor.study.go_to(1)
     assert (editor.study.frame_labels(0)[WALL] == 3).all()
 
 
@@ -155,7 +157,7 @@ def test_the_workspace_wakes_on_a_stroke_and_follows_a_reopened_scene(workspace,
     stroke(editor, "lv", WALL)
     workspace.home.save(tmp_path / "a.mrb")
     other, woken = StandaloneScene(), []
-    again = Workspace(other.scene, tmp_path / "recovery", lambda: woken.append(True))
+    again = Workspace(other.scene, CardiacEditor, tmp_path / "recovery", lambda: woken.append(True))
     other.open(tmp_path / "a.mrb")
     again.update()
     (reopened,) = again.editors
@@ -207,8 +209,8 @@ def test_closing_keeps_the_recovery_file_unless_all_was_saved(workspace, editor,
 
 
 def test_a_damaged_recovery_file_changes_nothing(workspace, editor):
-    before, path = editor.metrics, workspace.recovery_folder / f"{editor.study.cine_digest}-0.npz"
-    path.parent.mkdir()
+    before, path = editor.metrics, workspace.recovery_folder / "cardiac" / f"{editor.study.digest}-0.npz"
+    path.parent.mkdir(parents=True)
     path.write_bytes(b"PK\x03\x04 cut short")
     with pytest.raises(SemiSegError, match="cannot be read"):
         workspace.recover(editor, path)
@@ -230,19 +232,20 @@ def test_a_scene_opened_on_top_of_another_changes_neither(desk, workspace, edito
     other.home.save(tmp_path / "other.mrb")
     assert workspace.scene.ReadFromMRB(str(tmp_path / "other.mrb"), False)
     workspace.update()
-    for ours, expected in zip(workspace.editors, (small.labels, stranger.study.labels()), strict=True):
-        np.testing.assert_array_equal(ours.study.labels().pixels, expected.pixels)
+    for ours, expected in zip(workspace.editors, (small.labels.pixels, stranger.study.labels()), strict=True):
+        np.testing.assert_array_equal(ours.study.labels(), expected)
     assert editor.study.part("segments").GetName() != stranger.study.part("segments").GetName()
 
 
 def test_turning_off_save_changes_loses_nothing(workspace, editor):
     stroke(editor, "lv", WALL)
-    before, browser, editor.study.frame = editor.metrics, editor.study.part("browser"), 1
+    before, browser = editor.metrics, editor.study.part("browser")
+    editor.study.go_to(1)
     browser.SetSaveChanges(editor.study.part("segments"), False)
     workspace.update()
     assert editor.metrics == before == editor.study.metrics()
     stroke(editor, "rv", np.s_[1, 60:70, 60:70])
-    editor.study.frame = 0
+    editor.study.go_to(0)
     assert editor.study.edited_frames() == [0, 1]
     browser.RemoveSynchronizedSequenceNode(editor.study.part("segments").GetID())
     workspace.update()
@@ -254,7 +257,7 @@ def test_accepting_one_gap_does_not_accept_the_next(editor):
     editor.set_reading(accept_gaps=True)
     stroke(editor, "rv", np.s_[1, 60:62, 60:62])
     assert editor.metrics["lv_edv_ml"]
-    editor.study.frame = 1
+    editor.study.go_to(1)
     editor.clear_slice(1)
     assert editor.metrics["lv_esv_ml"] is None
 

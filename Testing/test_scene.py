@@ -15,8 +15,8 @@ from semiseg.cardiac.measure import Reading, measure, warning_codes
 from semiseg.cardiac.phases import Phases
 from semiseg.imaging.geometry import Geometry
 from semiseg.scene.bundle import StandaloneScene
+from semiseg.scene.cardiac.study import CardiacStudy
 from semiseg.scene.images import voxels_of
-from semiseg.scene.study import Study
 
 WALL = np.s_[2, 70:76, 104:108]  # across the LV's inner border at ED
 
@@ -28,7 +28,7 @@ def home():
 
 def add(home, phantom, affine=None):
     geometry = phantom.cine.geometry if affine is None else Geometry.regular(affine, phantom.cine.pixels.shape[1])
-    study = Study.create(home.scene, replace(phantom.cine, geometry=geometry))
+    study = CardiacStudy.create(home.scene, replace(phantom.cine, geometry=geometry))
     study.set_model_labels(phantom.labels.pixels, "test model")
     return study
 
@@ -46,7 +46,7 @@ def reopened(home, path):
 
 def test_images_and_segments_play_together_with_fixed_ids_colours_and_terms(study, small):
     for frame in (2, 0, 1):
-        study.frame = frame
+        study.go_to(frame)
         np.testing.assert_array_equal(voxels_of(study.volume.GetImageData()), small.cine.pixels[frame])
         segmentation = study.segmentation.GetSegmentation()
         assert segmentation.GetSegmentIDs() == ("rv", "myocardium", "lv")
@@ -77,17 +77,17 @@ def test_a_painted_edit_survives_saving_and_nothing_else_changes(home, small, tm
     study = add(home, small, oblique(small.cine.geometry.affine @ np.diag([1, 1, handedness, 1])))
     before = study.refresh()
     paint(study, "lv", WALL)
-    study.frame = 2
+    study.go_to(2)
     study.refresh()
     _other, again = reopened(home, tmp_path / "scene.mrb")
 
     expected = small.labels.pixels.copy()
     gained = np.count_nonzero(expected[0][WALL] != 3)
     expected[0][WALL] = 3
-    np.testing.assert_array_equal(again.labels().pixels, expected)
+    np.testing.assert_array_equal(again.labels(), expected)
     metrics = again.metrics()
     assert gained > 5 and metrics["lv_edv_ml"] == pytest.approx(before["lv_edv_ml"] + gained * 0.05, abs=0.002)
-    assert metrics == measure(again.labels(), Reading.of(small.cine, model="test model", edited=True))
+    assert metrics == measure(again.result().labels, Reading.of(small.cine, model="test model", edited=True))
     assert (again.edited_frames(), again.frame) == ([0], 2)
     assert again.part("table").GetCellText(1, 1) == f"{metrics['lv_edv_ml']:.1f}"
 
@@ -96,7 +96,7 @@ def test_an_edit_straight_after_opening_is_kept(home, study, tmp_path):
     other, again = reopened(home, tmp_path / "first.mrb")
     paint(again, "lv", WALL)
     assert again.edited_frames() == [0]
-    again.frame = 1
+    again.go_to(1)
     _third, last = reopened(other, tmp_path / "second.mrb")
     assert (last.frame_labels(0)[WALL] == 3).all()
 

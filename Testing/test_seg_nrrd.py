@@ -10,7 +10,7 @@ from semiseg.cardiac.labels import STRUCTURES
 from semiseg.export.seg_nrrd import read_seg_nrrd, terminology_entry, write_seg_nrrd
 from semiseg.imaging.geometry import Geometry, complete_affine
 from semiseg.scene.bundle import StandaloneScene
-from semiseg.scene.segments import labels_of, set_grid, with_labels
+from semiseg.scene.segments import labels_of, start_segments, with_labels
 from semiseg.scene.snapshot import Layer, SegmentState, Snapshot, restore_snapshot, take_snapshot
 
 LABELS = np.zeros((5, 14, 11), np.uint8)
@@ -26,7 +26,7 @@ def saved_by_slicer(path, segments, geometry, *, crop=True):
     """`segments` are (ID, name, terminology, label value, mask); each gets a layer of its own."""
     home = StandaloneScene()
     node = home.scene.AddNewNodeByClass("vtkMRMLSegmentationNode")
-    set_grid(node.GetSegmentation(), LABELS.shape, geometry.affine)
+    start_segments(node.GetSegmentation(), STRUCTURES, LABELS.shape, geometry.affine)
     states = [
         SegmentState(id=key, name=name, colour=[1, 0, 0], terminology=terminology, value=value, layer=layer)
         for layer, (key, name, terminology, value, _) in enumerate(segments)
@@ -49,9 +49,9 @@ def test_slicer_opens_the_file_with_its_segments_and_saves_the_same_labels(tmp_p
     storage.SetFileName(str(tmp_path / "a.seg.nrrd"))
     assert storage.ReadData(node)
     snapshot = take_snapshot(node.GetSegmentation())
-    expected = with_labels(Snapshot([], []), LABELS, geometry.affine).segments
+    expected = with_labels(Snapshot([], []), STRUCTURES, LABELS, geometry.affine).segments
     assert snapshot.segments == [replace(state, colour=pytest.approx(state.colour, abs=1e-3)) for state in expected]
-    labels, faults = labels_of(snapshot, LABELS.shape, geometry.affine)
+    labels, faults = labels_of(snapshot, STRUCTURES, LABELS.shape, geometry.affine)
     assert not faults and np.array_equal(labels, LABELS)
     storage.SetFileName(str(tmp_path / "b.seg.nrrd"))
     assert storage.WriteData(node)

@@ -9,10 +9,10 @@ from semiseg import SemiSegError
 from semiseg.imaging.cine import Cine
 from semiseg.imaging.geometry import LPS_TO_RAS
 from semiseg.scene.bundle import StandaloneScene
+from semiseg.scene.cardiac.sources import cine_from_node, source_nodes
+from semiseg.scene.cardiac.study import CardiacStudy
+from semiseg.scene.cardiac.views import show_short_axis, shown_slice
 from semiseg.scene.images import fill_image, read_matrix, to_matrix, voxels_of
-from semiseg.scene.sources import cine_from_node, source_nodes
-from semiseg.scene.study import Study
-from semiseg.scene.views import show_short_axis, shown_slice
 
 VOXELS = np.arange(3 * 4 * 9 * 7, dtype=np.int16).reshape(3, 4, 9, 7)
 AFFINE = oblique(np.diag([1.25, 1.5, 8.0, 1.0]))
@@ -73,7 +73,7 @@ def test_a_multi_volumes_components_are_its_frames(scene):
 def test_only_images_that_are_in_no_study_are_offered(scene):
     single, (series, _) = volume(scene, VOXELS[0]), sequence(scene, [volume(scene, VOXELS[0])])
     volume(scene, VOXELS[0], kind="vtkMRMLLabelMapVolumeNode")
-    Study.create(scene, cine_from_node(single))
+    CardiacStudy.create(scene, cine_from_node(single))
     assert source_nodes(scene) == [series, single]
 
 
@@ -90,16 +90,19 @@ def test_what_cannot_be_measured_is_refused(scene):
 
 def test_a_left_handed_cine_is_the_same_after_reopening(tmp_path):
     home, other = StandaloneScene(), StandaloneScene()
-    Study.create(home.scene, Cine.from_stored(VOXELS, AFFINE @ np.diag([1, 1, -1, 1])))
+    CardiacStudy.create(home.scene, Cine.from_stored(VOXELS, AFFINE @ np.diag([1, 1, -1, 1])))
     home.save(tmp_path / "a.mrb")
     (study,) = other.open(tmp_path / "a.mrb")
-    np.testing.assert_array_equal(study.cine().pixels, VOXELS)
+    np.testing.assert_array_equal(study.image().pixels, VOXELS)
 
 
 def test_a_view_is_put_on_a_slice_the_same_way_up_however_the_file_lies(scene):
     views = []
     for flips in ([1, 1, 1, 1], [-1, 1, -1, 1], [1, -1, 1, 1]):
-        study, view = Study.create(scene, Cine.from_stored(VOXELS, AFFINE @ np.diag(flips))), slicer.vtkMRMLSliceNode()
+        study, view = (
+            CardiacStudy.create(scene, Cine.from_stored(VOXELS, AFFINE @ np.diag(flips))),
+            slicer.vtkMRMLSliceNode(),
+        )
         show_short_axis(view, study)
         assert shown_slice(view, study) == 2
         views.append(read_matrix(lambda matrix, view=view: matrix.DeepCopy(view.GetSliceToRAS()))[:3, :3])

@@ -18,8 +18,8 @@ from semiseg_training.cardiac.augment import Augmentation, crop_image, crop_labe
 from semiseg_training.cardiac.cache import Cache, write_cache
 from semiseg_training.cardiac.method import CardiacMethod, CardiacRecipe
 from semiseg_training.cardiac.sources import cavity_cases, patient_cases
-from semiseg_training.train import train
 from semiseg_training.recipe import from_table, read_recipe
+from semiseg_training.train import train
 
 TINY = """
 extends = "{base}"

@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,8 +14,9 @@ from forms import as_nifti
 from packaged import ROOT
 from semiseg import SemiSegError, segment_cine
 from semiseg.scene.bundle import StandaloneScene
+from semiseg.worker import files, models
 from semiseg.worker.command import run_command
-from semiseg.worker.messages import Channel, Decoder, encode, pack_cine, unpack_cine
+from semiseg.worker.messages import Channel, Decoder, encode
 
 WORKER = [sys.executable, "-P", str(ROOT / "SemiSegLib" / "worker_main.py")]
 
@@ -25,10 +27,10 @@ def worker():
         channel = Channel(process.stdout, process.stdin)
         assert next(channel.incoming) == {"kind": "started", "pid": process.pid} or os.name == "nt"
 
-        def ask(**request):
-            channel.send(**request)
+        def ask(call, **arguments):
+            channel.send(call=partial(call, **arguments))
             replies = [next(channel.incoming)]
-            while replies[-1]["kind"] == "progress":
+            while replies[-1]["kind"] in ("progress", "device"):
                 replies.append(next(channel.incoming))
             return replies
 
@@ -48,21 +50,34 @@ def test_messages_survive_any_chunking_and_text_before_them(size):
 
 
 def test_the_worker_reads_and_segments_as_python_does_and_outlives_bad_input(tmp_path, small, model):
-    path, options = (
-        as_nifti(tmp_path / "a.nii", small.cine.pixels, small.cine.geometry.affine),
-        {"model": "", "device": "cpu"},
-    )
+    path = as_nifti(tmp_path / "a.nii", small.cine.pixels, small.cine.geometry.affine)
+    cpu = models.ModelChoice("cardiac", "", "cpu")
     with worker() as ask:
-        (failure,) = ask(task="read", path=str(tmp_path / "none.nii"))
-        assert (failure["kind"], failure["restart"]) == ("failed", False) and "none.nii: No such file" in failure[
-            "cause"
-        ]
-        assert "cuda:99 cannot be used" in ask(task="warm", model="", device="cuda:99")[0]["cause"]
-        assert ask(task="warm", **options)[0]["device"] == "cpu (as asked)"
-        cine = unpack_cine(ask(task="read", path=str(path))[0])
-        *progress, result = ask(task="segment", **options, **pack_cine(cine))
-    assert [(step["done"], step["total"]) for step in progress] == [(0, 3), (1, 3), (2, 3), (3, 3)]
-    np.testing.assert_array_equal(result["labels"], segment_cine(path, model=model).labels.pixels)
+        (failure,) = ask(files.open_cine, source=tmp_path / "none.nii")
+        assert (failure["kind"], failure["restart"]) == ("failed", False)
+        assert "none.nii: No such file" in failure["cause"]
+        assert (
+            "cuda:99 cannot be used"
+            in ask(models.warm, choice=models.ModelChoice("cardiac", "", "cuda:99"))[0]["cause"]
+        )
+        assert ask(models.warm, choice=cpu)[0]["device"] == "cpu (as asked)"
+        cine = ask(files.open_cine, source=path)[0]["result"].image
+        _, *progress, done = ask(models.segment, choice=cpu, image=cine)
+    assert [step["share"] for step in progress] == [0, 1 / 3, 2 / 3, 1]
+    np.testing.assert_array_equal(done["result"].labels, segment_cine(path, model=model).labels.pixels)
+
+
+def test_slicers_side_needs_only_what_slicer_bundles(tmp_path, small):
+    """With another Python named for the worker, Slicer's own has none of the readers' libraries."""
+    cine = files.open_cine(None, as_nifti(tmp_path / "a.nii", small.cine.pixels, small.cine.geometry.affine))
+    script = (
+        "import sys; sys.modules.update(dict.fromkeys('torch nibabel nrrd safetensors matplotlib tqdm filelock'.split()))\n"
+        "import semiseg.scene.bundle, semiseg.worker.models, semiseg.worker.command, semiseg_training.calls\n"
+        "from semiseg.worker.messages import Decoder\n"
+        "print(next(Decoder().feed(sys.stdin.buffer.read()))['result'].image.pixels.shape)"
+    )
+    run = subprocess.run([sys.executable, "-c", script], input=encode({"result": cine}), capture_output=True)
+    assert run.stdout.decode().strip() == str(small.cine.pixels.shape), run.stderr.decode()
 
 
 def test_the_headless_route_gives_the_command_lines_outputs_and_status(tmp_path, small, command, capfd):

@@ -38,7 +38,7 @@ def main(source: str, recovery: Path) -> None:
     logic = panel.logic
     logic.workspace.recovery_folder = recovery
     logic.warm_up().wait()
-    watch("open", lambda: (panel.open_cine(source), logic.job.wait()))
+    watch("open", lambda: (panel.open_cine(Path(source)), logic.job.wait()))
     idle(1)
     watch("segment", lambda: (panel.input.segment.click(), logic.job.wait()))
     watch("surfaces, in the background", lambda: idle(8))

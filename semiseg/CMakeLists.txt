@@ -7,7 +7,9 @@ semiseg_package(semiseg
     batch/cardiac.py
     batch/child.py
     batch/children.py
+    batch/lesion.py
     batch/lists.py
+    batch/model_task.py
     batch/naming.py
     batch/places.py
     batch/revisit.py
@@ -44,6 +46,7 @@ semiseg_package(semiseg
     cli/cohort.py
     cli/demo.py
     cli/evaluate.py
+    cli/lesion.py
     cli/main.py
     cli/measure.py
     cli/parser.py
@@ -56,6 +59,8 @@ semiseg_package(semiseg
     export/dicom_report.py
     export/dicom_seg.py
     export/dicom_sources.py
+    export/formats.py
+    export/lesion.py
     export/seg_nrrd.py
     files.py
     imaging/__init__.py
@@ -81,13 +86,19 @@ semiseg_package(semiseg
     imaging/nifti.py
     imaging/nrrd.py
     imaging/photo.py
+    imaging/photo_cases.py
     imaging/photo_dicom.py
     imaging/read.py
     imaging/series.py
     imaging/units.py
     lesion/__init__.py
+    lesion/labels.py
+    lesion/measure.py
     lesion/model.py
+    lesion/outline.py
+    lesion/result.py
     lesion/segment.py
+    lesion/shape.py
     models/__init__.py
     models/card.py
     models/weights.py
@@ -103,6 +114,8 @@ semiseg_package(semiseg
     report/bullseye.py
     report/cardiac.py
     report/contours.py
+    report/lesion.py
+    report/lesion_table.py
     report/page.py
     report/summary.py
     report/svg.py
@@ -111,23 +124,37 @@ semiseg_package(semiseg
     results.py
     scene/__init__.py
     scene/bundle.py
+    scene/cardiac/__init__.py
+    scene/cardiac/curves.py
+    scene/cardiac/editor.py
+    scene/cardiac/sequences.py
+    scene/cardiac/sources.py
+    scene/cardiac/study.py
+    scene/cardiac/views.py
     scene/editor.py
+    scene/hidden_text.py
     scene/images.py
     scene/import_guard.py
-    scene/metrics_nodes.py
+    scene/lesion/__init__.py
+    scene/lesion/editor.py
+    scene/lesion/sources.py
+    scene/lesion/study.py
+    scene/lesion/views.py
     scene/observers.py
+    scene/overlay.py
     scene/recovery.py
     scene/safeguard.py
     scene/segments.py
-    scene/sequences.py
     scene/snapshot.py
-    scene/sources.py
     scene/study.py
-    scene/views.py
+    scene/table.py
     scene/workspace.py
+    structure.py
     worker/__init__.py
     worker/command.py
+    worker/files.py
     worker/messages.py
+    worker/models.py
     worker/server.py
   RESOURCES
     py.typed

@@ -11,3 +11,4 @@ class Structure:
     colour: tuple[int, int, int]
     snomed_code: str
     snomed_meaning: str
+    category: str = "123037004^Anatomical Structure"  # SNOMED's code and meaning

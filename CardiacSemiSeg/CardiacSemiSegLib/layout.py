@@ -1,79 +1,51 @@
-"""The views of one study: its short axis, its surfaces, its curves and its table."""
+"""The views of one study: its short axis, its long axes, its surfaces, its curves and its table."""
 
 import numpy as np
 import slicer
 
 from semiseg.imaging.geometry import LPS_TO_RAS
-from semiseg.scene.images import Node, nodes_of
-from semiseg.scene.study import Study, study_nodes
-from semiseg.scene.views import heart_centre_lps, show_short_axis, towards_base_lps
+from semiseg.scene.cardiac.study import CardiacStudy
+from semiseg.scene.cardiac.views import heart_centre_lps, show_long_axis, show_short_axis, towards_base_lps
+from semiseg.scene.images import nodes_of
+from SemiSegLib.views import layers_node, other_view, register_layouts, show_only, slice_node, slice_view, split
 
-LAYOUT_ID = 7341
+_FIRST_LAYOUT_ID = 7344
 _CAMERA_DISTANCE_MM = 330
-_LAYOUT = """
-<layout type="horizontal" split="true">
-  <item splitSize="570"><layout type="vertical" split="true">
-    <item splitSize="700"><view class="vtkMRMLSliceNode" singletontag="Red">
-      <property name="orientation" action="default">Axial</property>
-      <property name="viewlabel" action="default">R</property>
-      <property name="viewcolor" action="default">#F34A33</property>
-    </view></item>
-    <item splitSize="300"><view class="vtkMRMLPlotViewNode" singletontag="PlotView1">
-      <property name="viewlabel" action="default">P</property>
-    </view></item>
-  </layout></item>
-  <item splitSize="430"><layout type="vertical" split="true">
-    <item splitSize="600"><view class="vtkMRMLTableViewNode" singletontag="TableView1">
-      <property name="viewlabel" action="default">T</property>
-    </view></item>
-    <item splitSize="400"><view class="vtkMRMLViewNode" singletontag="1">
-      <property name="viewlabel" action="default">1</property>
-    </view></item>
-  </layout></item>
-</layout>"""
+_SIDE_VIEWS = {"Yellow": "#EDD54C", "Green": "#6EB04B", "Slice4": "#8C8C8C"}
 
 
-def register_layout() -> None:
-    node = slicer.app.layoutManager().layoutLogic().GetLayoutNode()
-    if not node.IsLayoutDescription(LAYOUT_ID):
-        node.AddLayoutDescription(LAYOUT_ID, _LAYOUT)
+def _layout(long_axes: int) -> str:
+    sides = [(1000 // long_axes, slice_view(*view)) for view in list(_SIDE_VIEWS.items())[:long_axes]]
+    plot, table, surfaces = other_view("Plot", "PlotView1"), other_view("Table", "TableView1"), other_view("", "1")
+    left = (700, slice_view()), (300, split("horizontal", *sides) if sides else plot)
+    right = [(450, table), (280, plot), (270, surfaces)] if sides else [(600, table), (400, surfaces)]
+    return split("horizontal", (570, split("vertical", *left)), (430, split("vertical", *right)))
 
 
-def slice_node() -> Node:
-    return slicer.app.layoutManager().sliceWidget("Red").mrmlSliceNode()
+LAYOUTS = {_FIRST_LAYOUT_ID + count: _layout(count) for count in range(len(_SIDE_VIEWS) + 1)}
 
 
-def background_node() -> Node:
-    """The node that says which volume the main view shows."""
-    return slicer.app.layoutManager().sliceWidget("Red").mrmlSliceCompositeNode()
-
-
-def show_only(study: Study | None, volume: Node) -> None:
-    """One patient at a time in every view: a study, or else a volume that is not yet one, or nothing."""
-    for node in study_nodes(slicer.mrmlScene):
-        browser, segments = node.GetNodeReference("browser"), node.GetNodeReference("segments")
-        shown = bool(study and node is study.node)
-        if browser and segments and (segmentation := browser.GetProxyNode(segments)):
-            segmentation.SetDisplayVisibility(shown)
-        if browser and not shown:
-            browser.SetPlaybackActive(False)
-    if study:
-        register_layout()
-        slicer.app.layoutManager().setLayout(LAYOUT_ID)
-        slicer.modules.sequences.setToolBarActiveBrowserNode(study.part("browser"))
-    slicer.util.setSliceViewerLayers(background=volume, foreground=None, label=None, fit=not study)
-    for kind, role, setter in (("Table", "table", "SetTableNodeID"), ("Plot", "chart", "SetPlotChartNodeID")):
-        for view in nodes_of(slicer.mrmlScene, f"vtkMRML{kind}ViewNode"):
-            getattr(view, setter)(None)  # a plot that came with a scene lacks its first series until it is set anew
-            getattr(view, setter)(study.node.GetNodeReferenceID(role) if study else None)
-
-
-def aim_views(study: Study) -> None:
-    """Back to the short axis, on the heart."""
+def show_study(study: CardiacStudy) -> None:
+    """On the heart, in its short axis."""
+    sides = dict(zip(_SIDE_VIEWS, study.long_axes, strict=False))
+    register_layouts(LAYOUTS)
+    slicer.app.layoutManager().setLayout(_FIRST_LAYOUT_ID + len(sides))
+    slicer.modules.sequences.setToolBarActiveBrowserNode(study.part("browser"))
+    show_only(study, study.volume)
     show_short_axis(slice_node(), study)
     for other in nodes_of(slicer.mrmlScene, "vtkMRMLSliceNode"):
         if other is not slice_node():  # or the editor warns that the views are askew
             other.RotateToVolumePlane(study.volume)
+    for tag, volume in sides.items():
+        layers_node(tag).SetBackgroundVolumeID(volume.GetID())
+        show_long_axis(slice_node(tag), study, volume)
+    # In the long axes, a line shows which slice is being read.
+    for display in nodes_of(slicer.mrmlScene, "vtkMRMLSliceDisplayNode"):
+        display.SetIntersectingSlicesVisibility(bool(sides))
+    _aim_camera(study)
+
+
+def _aim_camera(study: CardiacStudy) -> None:
     view = slicer.app.layoutManager().threeDWidget(0).mrmlViewNode()
     view.SetBoxVisible(False)
     view.SetAxisLabelsVisible(False)

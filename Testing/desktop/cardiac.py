@@ -18,10 +18,6 @@ from semiseg.imaging.cine import Subject
 from semiseg.scene.snapshot import SURFACE
 
 
-def table_text(row, column):
-    return slicer.app.layoutManager().tableWidget(0).tableView().tableModel().item(row, column).text()
-
-
 def test_a_real_study_is_opened_segmented_played_corrected_saved_and_reopened(app):
     panel, source = app.panel, app.sunnybrook()
     app.picture("1-empty")
@@ -35,7 +31,9 @@ def test_a_real_study_is_opened_segmented_played_corrected_saved_and_reopened(ap
     app.finish()
     study, drawn = app.editor.study, app.editor.metrics
     assert abs(drawn["lv_ef_percent"] - 21.7) < 6 and study.frame == drawn["ed_frame"]
-    assert table_text(0, 1) == f"{drawn['lv_ef_percent']:.1f}" and table_text(0, 1) in panel.result.headline.text
+    assert (
+        app.table_text(0, 1) == f"{drawn['lv_ef_percent']:.1f}" and app.table_text(0, 1) in panel.result.headline.text
+    )
     app.until(lambda: all(study.segments_of(frame).ContainsRepresentation(SURFACE) for frame in range(20)))
     app.picture("4-segmented")
 
@@ -46,24 +44,21 @@ def test_a_real_study_is_opened_segmented_played_corrected_saved_and_reopened(ap
     assert (study.frame, panel.result.play.text) == (drawn["es_frame"], "Play")
     app.stroke("Erase")
     edited = app.editor.metrics
-    assert edited["lv_ef_percent"] > drawn["lv_ef_percent"] and table_text(0, 1) == f"{edited['lv_ef_percent']:.1f}"
+    assert edited["lv_ef_percent"] > drawn["lv_ef_percent"] and app.table_text(0, 1) == f"{edited['lv_ef_percent']:.1f}"
     assert panel.result.frame.text == f"Frame {study.frame} (ES, edited), slice {app.slice + 1} of 10"
     app.picture("5-edited")
 
-    labels = study.labels().pixels
+    labels = study.labels()
     app.reopen()
     assert (app.editor.metrics, app.editor.study.edited_frames()) == (edited, [drawn["es_frame"]])
-    np.testing.assert_array_equal(app.editor.study.labels().pixels, labels)
+    np.testing.assert_array_equal(app.editor.study.labels(), labels)
     assert not panel.recovery.widget.visible
     assert slicer.app.layoutManager().plotWidget(0).plotView().chart().GetNumberOfPlots() == 4
     app.picture("6-reopened")
     app.stroke("Paint")
     assert app.editor.metrics["lv_esv_ml"] > edited["lv_esv_ml"]
 
-    script = ROOT / "SemiSegLib" / "headless.py"
-    run = app.another_slicer(
-        "--python-script", script, "--", "cardiac", source, "--scene", "--output", app.folder / "out"
-    )
+    run = app.command("cardiac", source, "--scene", "--output", app.folder / "out")
     assert run.returncode == 0 and "LVEF" in run.stdout, run.stdout + run.stderr
     assert json.loads((app.folder / "out" / source.name / "metrics.json").read_text()) == drawn
     slicer.mrmlScene.Clear()
@@ -85,7 +80,7 @@ def test_headless_fails_as_the_command_line_does_from_the_packaged_layout(app):
 
 
 def test_the_documented_script_runs_from_the_packaged_layout(app):
-    (example,) = re.findall(
+    example, *_ = re.findall(
         r"```python\n(.*?)```", (ROOT / "docs" / "slicer.md").read_text(encoding="utf-8"), re.DOTALL
     )
     modules = lay_out(app.folder / "modules")
@@ -140,9 +135,9 @@ def test_the_base_is_cleared_and_the_panel_offers_to_move_the_phase(app):
     phantom, panel = app.phantom(frames=10), app.panel
     app.go_to_slice(0)
     panel.edit.tools.widget.setCurrentSegmentID("rv")
-    app.click(panel.edit.clear_one)
+    app.click(panel.clear_one)
     np.testing.assert_array_equal(np.unique(app.editor.study.frame_labels(0)[0]), [0, 2, 3])
-    app.click(panel.edit.clear_all)
+    app.click(panel.clear_all)
     np.testing.assert_array_equal(app.editor.study.frame_labels(0)[1:], phantom.labels.pixels[0, 1:])
     assert app.editor.metrics["ed_frame"] == 0 and panel.result.move_phases.text == "Move ED to frame 9"
     app.picture("8-phase-offer")
@@ -155,11 +150,11 @@ def test_the_base_is_cleared_and_the_panel_offers_to_move_the_phase(app):
 
 def test_a_gap_gives_no_number_until_it_is_accepted(app):
     app.phantom(frames=2)
-    app.click(app.panel.edit.clear_all)
-    assert table_text(1, 1) == "n/a" and "absent from slice" in app.panel.result.warnings.text
+    app.click(app.panel.clear_all)
+    assert app.table_text(1, 1) == "n/a" and "absent from slice" in app.panel.result.warnings.text
     app.picture("9-gap")
     app.click(app.panel.result.accept_gaps)
-    assert table_text(1, 1) != "n/a"
+    assert app.table_text(1, 1) != "n/a"
 
 
 def test_segmenting_again_keeps_edits_unless_asked_and_can_be_undone(app):
@@ -182,7 +177,7 @@ def test_edits_in_another_module_reach_the_table(app):
     study.segmentation.GetSegmentation().RemoveSegment("rv")
     study.segmentation.GetSegmentation().GetSegment("lv").SetName("<b>bold</b>")
     app.idle()
-    assert table_text(1, 2) == "n/a"
+    assert app.table_text(1, 2) == "n/a"
     slicer.util.selectModule("CardiacSemiSeg")
     assert {"segment_deleted", "segment_renamed"} <= {*warning_codes(app.editor.metrics)}
     assert "<b>bold</b>" in app.panel.result.warnings.text and app.panel.result.warnings.textFormat == qt.Qt.PlainText
@@ -206,7 +201,7 @@ def test_two_patients_never_mix(app):
     app.panel.input.chooser.activated(0)  # back to the first while the second is being segmented
     app.finish()
     assert app.editor is first and first.metrics["model"] == "drawn" and second.metrics["lv_edv_ml"]
-    assert fields["height_cm"].text == "180" and table_text(1, 1) == f"{first.metrics['lv_edv_ml']:.1f}"
+    assert fields["height_cm"].text == "180" and app.table_text(1, 1) == f"{first.metrics['lv_edv_ml']:.1f}"
     assert app.view.sliceLogic().GetBackgroundLayer().GetVolumeNode() is first.study.volume
     app.stroke("Paint")
     assert (first.study.edited_frames(), second.study.edited_frames()) == ([0], [])
@@ -290,7 +285,7 @@ def test_edits_are_offered_back_after_a_crash(app):
     app.picture("12-recovery")
     app.click(app.panel.recovery.restore)
     assert app.editor.study.edited_frames() == [0] and not app.editor.study.frame_labels(0)[0].any()
-    np.testing.assert_array_equal(app.editor.study.labels().pixels[1:], phantom.labels.pixels[1:])
+    np.testing.assert_array_equal(app.editor.study.labels()[1:], phantom.labels.pixels[1:])
     assert not app.panel.recovery.widget.visible
 
 
@@ -307,7 +302,7 @@ def test_without_a_network_the_first_run_says_what_to_install(app):
     plan = Plan(["a-package-for-this-test>=1"], [[("--no-index", "a-package-for-this-test>=1")]], "")
     app.panel.run(lambda: app.panel.install(plan, then=lambda: None))
     assert not app.logic.busy and "Nothing was installed" in app.panel.problem.text
-    app.panel.confirm = lambda _: True
+    app.answer(True)
     app.panel.run(lambda: app.panel.install(plan, then=lambda: None))
     assert not app.panel.input.open.enabled, app.panel.problem.text
     assert not app.panel.input.job.cancel.visible
@@ -329,8 +324,8 @@ def test_whatever_else_is_loaded_the_screen_shows_one_patient(app):
     slicer.util.loadScene(str(app.folder / "other.mrb"))  # on top of the open scene
     app.idle()
     assert app.editor.metrics == other and background() is app.editor.study.volume
-    assert table_text(1, 1) == f"{other['lv_edv_ml']:.1f}" and not first.study.segmentation.GetDisplayVisibility()
-    np.testing.assert_array_equal(first.study.labels().pixels, phantom.labels.pixels)
+    assert app.table_text(1, 1) == f"{other['lv_edv_ml']:.1f}" and not first.study.segmentation.GetDisplayVisibility()
+    np.testing.assert_array_equal(first.study.labels(), phantom.labels.pixels)
     assert not app.logic.workspace.recoverable()  # all was saved
 
     assert slicer.util.saveNode(first.study.volume, str(app.folder / "scan.nrrd"))

@@ -13,12 +13,29 @@ import slicer
 
 from semiseg.cardiac.phantom import make_phantom
 from semiseg.imaging.geometry import LPS_TO_RAS
-from semiseg.scene.views import shown_slice
+from semiseg.scene.cardiac.views import go_to_slice, shown_slice
 from SemiSegLib.settings import set_setting, setting
 
 ROOT = Path(__file__).resolve().parents[2]
 DATA = ROOT.parent / "shared" / "data"
-_SETTINGS = {"device": "auto", "cardiac_model": ""}
+_PER_TASK = ("model", "previous_model", "dataset", "run")
+_SETTINGS = {"device": "auto", "annotator": ""} | {
+    f"{t}_{name}": "" for t in ("cardiac", "lesion") for name in _PER_TASK
+}
+
+
+class Answers:
+    """Stands where the user would answer a dialog. A question that no answer waits for is declined."""
+
+    def __init__(self):
+        self.waiting, self.asked = [], []
+
+    def __getattr__(self, _):
+        def answer(*question):
+            self.asked.append(question)
+            return self.waiting.pop(0) if self.waiting else None
+
+        return answer
 
 
 class Driver:
@@ -31,14 +48,23 @@ class Driver:
         self._settings = {name: setting(name) for name in _SETTINGS}
         for name, value in _SETTINGS.items():
             set_setting(name, value)
-        slicer.util.selectModule("CardiacSemiSeg")
-        self.panel = slicer.util.getModuleWidget("CardiacSemiSeg").panel
-        self.logic, self.panel.confirm = self.panel.logic, lambda _: False
-        self.logic.workspace.recovery_folder = self.folder / "recovery"
-        self.panel.run(lambda: None)
+        self.use("SAUFSkin")
+        self.use("CardiacSemiSeg")
         return self
 
+    def use(self, module):
+        slicer.util.selectModule(module)
+        self.panel = slicer.util.getModuleWidget(module).panel
+        self.logic, self.panel.ask = self.panel.logic, Answers()
+        self.logic.workspace.recovery_folder = self.folder / "recovery"
+        self.panel.run(lambda: None)
+        self.idle()
+
+    def answer(self, *answers):
+        self.panel.ask.waiting[:] = answers
+
     def __exit__(self, *_):
+        self.panel.training.close()
         slicer.mrmlScene.Clear()
         self.idle()
         for name, value in self._settings.items():
@@ -54,7 +80,8 @@ class Driver:
 
     @property
     def slice(self):
-        return shown_slice(self.view.mrmlSliceNode(), self.editor.study)
+        study = self.editor.study
+        return shown_slice(self.view.mrmlSliceNode(), study) if study.task == "cardiac" else 0
 
     def idle(self, seconds=0.05):
         loop = qt.QEventLoop()
@@ -70,7 +97,7 @@ class Driver:
             self.idle(0.02)
 
     def finish(self):
-        self.until(lambda: not self.logic.busy)
+        self.until(lambda: not self.logic.busy and not self.panel.training.busy, 600)
         self.idle()
 
     def click(self, button):
@@ -96,7 +123,7 @@ class Driver:
         self.key(qt.Qt.Key_Return, target=field)
 
     def open(self, path):
-        self.panel.run(lambda: self.panel.open_cine(str(path)))
+        self.panel.run(lambda: (getattr(self.panel, "open_cine", None) or self.panel.open_image)(path))
         self.finish()
 
     def segment(self):
@@ -115,39 +142,52 @@ class Driver:
         return phantom
 
     def sunnybrook(self, name="SCD0000301"):
-        if not (DATA / "sunnybrook-cine").is_dir():
-            raise unittest.SkipTest("the public data sets are not in ../shared/data")
-        with tarfile.open(DATA / "sunnybrook-cine" / f"{name}.tar.bz2") as archive:
+        with tarfile.open(self.data("sunnybrook-cine") / f"{name}.tar.bz2") as archive:
             archive.extractall(self.folder, filter="data")
         return self.folder / name
 
     def go_to_slice(self, index):
-        centre = LPS_TO_RAS @ self.editor.study.geometry.affine @ (0, 0, index, 1)
-        self.view.mrmlSliceNode().JumpSliceByOffsetting(*centre[:3])
+        go_to_slice(self.view.mrmlSliceNode(), self.editor.study, index)
 
-    def stroke(self, effect, segment_id="lv"):
-        """Drags the mouse along the cavity's border on the shown slice, with Qt's own events."""
-        study, tools = self.editor.study, self.panel.edit.tools.widget
-        tools.setCurrentSegmentID(segment_id)
-        tools.setActiveEffectByName(effect)
-        rows, columns = np.nonzero(study.frame_labels(study.frame)[self.slice] == 3)
+    def mouse(self, kind, column, row):
+        """One of Qt's own events, at a pixel of the slice that is shown."""
         to_view = np.linalg.inv(slicer.util.arrayFromVTKMatrix(self.view.mrmlSliceNode().GetXYToRAS()))
         canvas = self.view.sliceView()
         target, ratio = canvas.findChild("ctkVTKOpenGLNativeWidget"), canvas.devicePixelRatioF()
-        kinds = (
-            qt.QEvent.MouseMove,
-            qt.QEvent.MouseButtonPress,
-            *[qt.QEvent.MouseMove] * 3,
-            qt.QEvent.MouseButtonRelease,
-        )
+        x, y, *_ = to_view @ LPS_TO_RAS @ self.editor.study.affine @ (column, row, self.slice, 1)
+        changed = qt.Qt.NoButton if kind == qt.QEvent.MouseMove else qt.Qt.LeftButton
+        place = qt.QPointF(x / ratio, canvas.height - y / ratio)
+        slicer.app.sendEvent(target, qt.QMouseEvent(kind, place, changed, changed, qt.Qt.NoModifier))
+
+    def place(self, *pixels):
+        for pixel in pixels:
+            for kind in (qt.QEvent.MouseMove, qt.QEvent.MouseButtonPress, qt.QEvent.MouseButtonRelease):
+                self.mouse(kind, *pixel)
+            self.idle(0.5)  # or two clicks would be a double click
+
+    def stroke(self, effect):
+        """Drags the mouse along the border of the cavity or the lesion, on the shown slice."""
+        study, tools = self.editor.study, self.panel.edit.tools.widget
+        tools.setCurrentSegmentID(study.structures[-1].key)
+        tools.setActiveEffectByName(effect)
+        rows, columns = np.nonzero(study.frame_labels(study.frame)[self.slice] == study.structures[-1].value)
+        move = qt.QEvent.MouseMove
+        kinds = (move, qt.QEvent.MouseButtonPress, move, move, move, qt.QEvent.MouseButtonRelease)
         for kind, shift in zip(kinds, (-4, -4, -1, 2, 4, 4), strict=True):
-            x, y, *_ = (
-                to_view @ LPS_TO_RAS @ study.geometry.affine @ (columns.max(), rows.mean() + shift, self.slice, 1)
-            )
-            changed = qt.Qt.NoButton if kind == qt.QEvent.MouseMove else qt.Qt.LeftButton
-            place = qt.QPointF(x / ratio, canvas.height - y / ratio)
-            slicer.app.sendEvent(target, qt.QMouseEvent(kind, place, changed, changed, qt.Qt.NoModifier))
+            self.mouse(kind, columns.max(), rows[columns == columns.max()].mean() + shift)
         self.idle()
+
+    def table_text(self, row, column):
+        return slicer.app.layoutManager().tableWidget(0).tableView().tableModel().item(row, column).text()
+
+    def data(self, name):
+        if not (DATA / name).is_dir():
+            raise unittest.SkipTest("the public data sets are not in ../shared/data")
+        return DATA / name
+
+    def command(self, *arguments):
+        """Headless Slicer."""
+        return self.another_slicer("--python-script", ROOT / "SemiSegLib" / "headless.py", "--", *arguments)
 
     def reopen(self):
         path = str(self.folder / "scene.mrb")

@@ -41,6 +41,11 @@ def is_mask(path: Path) -> bool:
     return (path / MASK_FILE).is_file() if path.is_dir() else path.suffix.lower() in set(SUFFIXES) - {".dcm"}
 
 
+def as_uncertainty(reliability: Array) -> Array:
+    """As a scene takes it: one frame of one slice, from 0 to 255."""
+    return (255 - 255 * reliability[None, None]).round().astype("uint8")
+
+
 def read_result(path: Path) -> tuple[Array, Reading]:
     """A result's folder or a mask. A mask that no result describes counts as an uncalibrated skin lesion."""
     path = path / MASK_FILE if path.is_dir() else path

@@ -1,14 +1,22 @@
 """Scenes outside the desktop, and scene files (.mrb)."""
 
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import slicer
 
 from semiseg.cardiac.result import CardiacResult
 from semiseg.errors import SemiSegError
+from semiseg.lesion.result import LesionResult
+from semiseg.scene.cardiac.study import CardiacStudy
+from semiseg.scene.cardiac.views import show_short_axis
+from semiseg.scene.lesion.study import LesionStudy
+from semiseg.scene.lesion.views import show_upright
 from semiseg.scene.study import Study, study_nodes
-from semiseg.scene.views import show_short_axis
+
+_VIEWS: dict[type[Study], Callable[[Any, Any], None]] = {CardiacStudy: show_short_axis, LesionStudy: show_upright}
 
 
 class StandaloneScene:
@@ -24,7 +32,11 @@ class StandaloneScene:
         self.scene.SetDataIOManager(manager)
         self.application = slicer.vtkSlicerApplicationLogic()
         self.application.SetMRMLScene(self.scene)
-        self._logics = [slicer.vtkSlicerSequencesLogic(), slicer.vtkSlicerSegmentationsModuleLogic()]
+        self._logics = [
+            slicer.vtkSlicerSequencesLogic(),
+            slicer.vtkSlicerSegmentationsModuleLogic(),
+            slicer.vtkSlicerMarkupsLogic(),
+        ]
         for logic in self._logics:
             logic.SetMRMLApplicationLogic(self.application)
             logic.SetMRMLScene(self.scene)
@@ -41,15 +53,16 @@ class StandaloneScene:
         messages = slicer.vtkMRMLMessageCollection()
         if not self.scene.ReadFromMRB(str(path.absolute()), True, messages):
             raise SemiSegError(f"{path} could not be opened: {' '.join(messages.GetAllMessagesAsString().split())}")
-        return [Study(node) for node in study_nodes(self.scene)]
+        return [kind(node) for kind in _VIEWS for node in study_nodes(self.scene, kind.task)]
 
 
-def write_scene(result: CardiacResult, path: Path) -> None:
+def write_scene(result: CardiacResult | LesionResult, path: Path) -> None:
     standalone = StandaloneScene()
-    study = Study.create(standalone.scene, result.cine)
-    study.set_model_labels(result.labels.pixels, result.metrics["model"])
-    study.frame = study.refresh()["ed_frame"] or 0
-    # Slicer's red view, so that the scene opens on the heart even without the extension.
+    kind: type[Study] = CardiacStudy if isinstance(result, CardiacResult) else LesionStudy
+    study = kind.create(standalone.scene, kind.image_of(result))
+    study.take_result(result)
+    study.refresh()
+    # Slicer's red view, so that the scene opens on the result even without the extension.
     view, layers = slicer.vtkMRMLSliceNode(), slicer.vtkMRMLSliceCompositeNode()
     for node in (view, layers):
         node.SetLayoutName("Red")
@@ -58,5 +71,5 @@ def write_scene(result: CardiacResult, path: Path) -> None:
     view.SetLayoutLabel("R")
     view.SetLayoutColor(view.GetRedColor())
     layers.SetBackgroundVolumeID(study.volume.GetID())
-    show_short_axis(view, study)
+    _VIEWS[kind](view, study)
     standalone.save(path)

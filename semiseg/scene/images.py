@@ -1,5 +1,6 @@
 """numpy arrays and LPS matrices to and from VTK's images and RAS matrices."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -32,10 +33,12 @@ def read_matrix(getter: Any) -> Array:
 
 
 def fill_image(image: Any, voxels: Array) -> Any:
-    """Copy (k, j, i) voxels into a vtkImageData."""
-    image.SetDimensions(voxels.shape[::-1])
+    """Copy (k, j, i) voxels, with a last axis if they have several components, into a vtkImageData."""
+    image.SetDimensions(voxels.shape[2::-1])
     native = np.ascontiguousarray(voxels, voxels.dtype.newbyteorder("="))
-    image.GetPointData().SetScalars(numpy_support.numpy_to_vtk(native.ravel(), deep=True))
+    image.GetPointData().SetScalars(
+        numpy_support.numpy_to_vtk(native.reshape(math.prod(voxels.shape[:3]), *voxels.shape[3:]), deep=True)
+    )
     return image
 
 
@@ -49,3 +52,15 @@ def voxels_of(image: Any) -> Array:
     """A view as (k, j, i), with a last axis if the voxels have several components."""
     values = numpy_support.vtk_to_numpy(image.GetPointData().GetScalars())
     return np.asarray(values.reshape(*image.GetDimensions()[::-1], *values.shape[1:]))
+
+
+def aim_view(slice_node: Node, right: Array, up: Array, centre: Array, size: tuple[float, float]) -> None:
+    """The unit vectors and the centre are in LPS. A field of at least that width and height is shown."""
+    view = np.eye(4)
+    view[:3] = np.column_stack([right, up, np.cross(right, up), centre])
+    slice_node.GetSliceToRAS().DeepCopy(to_matrix(view))
+    slice_node.SetXYZOrigin(0, 0, 0)
+    width, height, _ = slice_node.GetDimensions()
+    scale = max(size[0] / width, size[1] / height)
+    slice_node.SetFieldOfView(scale * width, scale * height, 1)
+    slice_node.UpdateMatrices()

@@ -1,17 +1,17 @@
 """Unsaved edits on disk, in a folder that only the user can read.
 
-A file holds contours, phases, height, weight and heart rate, but no image and no name. It is found again by a
-digest of the cine's pixels, so it can only ever return to the same patient's scan.
+A file holds contours and what the user entered, but no image and no name. It is found again by a
+digest of the image's pixels, so it can only ever return to the same patient's scan.
 """
 
 import json
 import zipfile
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from semiseg.cardiac.measure import Reading
 from semiseg.errors import SemiSegError, first_line
 from semiseg.files import replacing
 from semiseg.scene.editor import State
@@ -20,12 +20,12 @@ from semiseg.scene.snapshot import Layer, SegmentState, Snapshot
 FORMAT_VERSION = 1
 
 
-def recovery_files(folder: Path, cine_digest: str = "") -> list[Path]:
+def recovery_files(folder: Path, digest: str = "") -> list[Path]:
     """The newest first."""
-    return sorted(folder.glob(f"{cine_digest or '[0-9a-f]*'}-*.npz"), key=lambda path: -path.stat().st_mtime)
+    return sorted(folder.glob(f"{digest or '[0-9a-f]*'}-*.npz"), key=lambda path: -path.stat().st_mtime)
 
 
-def write_recovery(path: Path, state: State, reading: Reading) -> None:
+def write_recovery(path: Path, state: State, reading: Any) -> None:
     frames = [
         {
             "segments": [asdict(segment) for segment in snapshot.segments],
@@ -37,14 +37,15 @@ def write_recovery(path: Path, state: State, reading: Reading) -> None:
     arrays = {
         f"{f}-{n}": layer.voxels for f, snapshot in enumerate(state.frames) for n, layer in enumerate(snapshot.layers)
     }
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for folder in reversed(path.parents[:2]):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with replacing(path) as partial:
         partial.touch(mode=0o600)
         with partial.open("wb") as file:
             np.savez(file, index=json.dumps(index), **arrays)  # type: ignore[arg-type]
 
 
-def read_recovery(path: Path) -> tuple[State, Reading]:
+def read_recovery(path: Path) -> tuple[State, dict[str, Any]]:
     try:
         with np.load(path) as arrays:
             index = json.loads(arrays["index"].item())
@@ -60,6 +61,6 @@ def read_recovery(path: Path) -> tuple[State, Reading]:
                 )
                 for f, frame in enumerate(index["frames"])
             ]
-        return State(frames, index["model"]), Reading.from_dict(index["reading"])
+        return State(frames, index["model"]), index["reading"]
     except (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile) as error:
         raise SemiSegError(f"the recovery file {path} cannot be read: {first_line(error)}") from error

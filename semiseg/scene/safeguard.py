@@ -12,21 +12,31 @@ import numpy as np
 from semiseg.errors import SemiSegError
 from semiseg.scene.editor import Editor
 from semiseg.scene.recovery import read_recovery, write_recovery
-from semiseg.scene.segments import labels_of
 
 
 class Safeguard:
     def __init__(self, editor: Editor, folder: Path) -> None:
         self.editor = editor
-        self.path = folder / f"{editor.study.cine_digest}-{uuid.uuid4().hex[:8]}.npz"
+        self.path = folder / f"{editor.study.digest}-{uuid.uuid4().hex[:8]}.npz"
         self._first_reading = editor.study.reading
-        self._written_changes = 0
+        self._written_changes = self._kept_changes = 0
 
-    def protect(self) -> None:
-        """Write the file if there is unsaved work, and remove it if not. A model's untouched result is no work."""
+    @property
+    def unsaved(self) -> bool:
+        """Whether there is work that would be lost with the study. A model's untouched result is no work."""
         editor = self.editor
         worked = editor.metrics["edited"] or editor.can_undo or editor.study.reading != self._first_reading
-        if not (editor.changes and worked) or self._saved():
+        return bool(worked) and editor.changes != self._kept_changes and not self._saved()
+
+    def kept(self, changes: int) -> None:
+        """The study, as it was after that many changes, is now stored somewhere other than in a scene file."""
+        self._kept_changes = changes
+        self.protect()
+
+    def protect(self) -> None:
+        """Write the file if there is unsaved work, and remove it if not."""
+        editor = self.editor
+        if not self.unsaved:
             self.path.unlink(missing_ok=True)
         elif editor.changes != self._written_changes or not self.path.exists():
             write_recovery(self.path, editor.state, editor.study.reading)
@@ -55,15 +65,16 @@ class Safeguard:
             state, reading = read_recovery(path)
         except SemiSegError:
             return False  # the user is told on trying to restore it
-        frames = [labels_of(snapshot, study.shape[1:], study.geometry.affine) for snapshot in state.frames]
-        return reading == study.reading and all(
+        frames = map(study.labels_of, state.frames)
+        return study.reading_from(reading) == study.reading and all(
             not faults and np.array_equal(labels, study.frame_labels(frame))
             for frame, (labels, faults) in enumerate(frames)
         )
 
     def take_over(self, path: Path) -> None:
-        """Restore a file's segments as a step that can be undone. Values entered since opening the cine stay."""
-        state, reading = read_recovery(path)
+        """Restore a file's segments as a step that can be undone. Values entered since opening the study stay."""
+        state, stored = read_recovery(path)
+        reading = self.editor.study.reading_from(stored)
         with self.editor.step():
             self.editor.put(state)
             self.editor.study.reading = _with_changes(reading, self._first_reading, self.editor.study.reading)

@@ -1,5 +1,6 @@
 """One frame's labels to and from its segments. Segments are told apart by their IDs alone."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,29 +9,38 @@ import slicer
 from scipy import ndimage
 
 from semiseg.cardiac.faults import Fault
-from semiseg.cardiac.labels import STRUCTURES, Structure
 from semiseg.imaging.geometry import Array
-from semiseg.scene.images import oriented_image
-from semiseg.scene.snapshot import Layer, SegmentState, Snapshot
+from semiseg.scene.images import Node, oriented_image
+from semiseg.scene.snapshot import Layer, SegmentState, Snapshot, restore_snapshot
+from semiseg.structure import Structure
 
 TERMINOLOGY = "SemiSeg"  # the context's name in terminology.json
 _RESAMPLING_TOLERANCE = 0.03
 
 
-def set_grid(segmentation: Any, shape: tuple[int, ...], affine: Array) -> None:
-    """The grid that the editor paints on."""
-    converter = slicer.vtkSegmentationConverter
-    grid = converter.SerializeImageGeometry(oriented_image(np.zeros(shape, np.uint8), affine))
+def start_segments(segmentation: Any, structures: Sequence[Structure], shape: tuple[int, ...], affine: Array) -> None:
+    """Empty segments, and the grid that the editor paints on."""
+    converter, empty = slicer.vtkSegmentationConverter, np.zeros(shape, np.uint8)
+    restore_snapshot(segmentation, with_labels(Snapshot([], []), structures, empty, affine))
+    grid = converter.SerializeImageGeometry(oriented_image(empty, affine))
     segmentation.SetConversionParameter(converter.GetReferenceImageGeometryParameterName(), grid)
 
 
-def with_labels(snapshot: Snapshot, labels: Array, affine: Array) -> Snapshot:
-    """The three structures set to `labels`, any deleted one put back. Names, order and added segments stay."""
+def style_segmentation(node: Node, volume: Node, name: str) -> None:
+    """Readers think in borders, so segments show as outlines."""
+    node.SetName(f"{name} segmentation")
+    node.SetNodeReferenceID(node.GetReferenceImageGeometryReferenceRole(), volume.GetID())
+    node.GetDisplayNode().SetVisibility2DFill(False)
+    node.GetDisplayNode().SetSliceIntersectionThickness(2)
+
+
+def with_labels(snapshot: Snapshot, structures: Sequence[Structure], labels: Array, affine: Array) -> Snapshot:
+    """The structures set to `labels`, any deleted one put back. Names, order and added segments stay."""
     states = {state.id: state for state in snapshot.segments}
     layers = [Layer.cropped(labels.astype(np.uint8), affine)]
-    values = {structure.key: structure.value for structure in STRUCTURES}
-    for structure in STRUCTURES:
-        states.setdefault(structure.key, _new_state(structure))
+    values = {structure.key: structure.value for structure in structures}
+    for structure in structures:
+        states.setdefault(structure.key, new_state(structure))
     for key, state in states.items():
         if key in values:
             states[key] = replace(state, value=values[key], layer=0)
@@ -41,13 +51,13 @@ def with_labels(snapshot: Snapshot, labels: Array, affine: Array) -> Snapshot:
     return Snapshot(list(states.values()), layers)
 
 
-def _new_state(structure: Structure) -> SegmentState:
+def new_state(structure: Structure) -> SegmentState:
     kind = f"SCT^{structure.snomed_code}^{structure.snomed_meaning}"
     return SegmentState(
         id=structure.key,
         name=structure.name,
         colour=[part / 255 for part in structure.colour],
-        terminology=f"{TERMINOLOGY}~SCT^123037004^Anatomical Structure~{kind}~^^~~^^~^^",
+        terminology=f"{TERMINOLOGY}~SCT^{structure.category}~{kind}~^^~~^^~^^",
         value=structure.value,
         layer=0,
     )
@@ -65,27 +75,29 @@ def revision(segmentation: Any) -> tuple[object, ...]:
     return tuple(state)
 
 
-def labels_of(snapshot: Snapshot, shape: tuple[int, ...], affine: Array) -> tuple[Array, tuple[Fault, ...]]:
-    """The labels on the cine's grid, and all that makes them differ from what the user sees."""
+def labels_of(
+    snapshot: Snapshot, structures: Sequence[Structure], shape: tuple[int, ...], affine: Array
+) -> tuple[Array, tuple[Fault, ...]]:
+    """The labels on the image's grid, and all that makes them differ from what the user sees."""
     states = {state.id: state for state in snapshot.segments}
     placed = [_on_grid(layer, shape, affine) for layer in snapshot.layers]
     labels, faults = np.zeros(shape, np.uint8), []
-    for structure in STRUCTURES:
+    for structure in structures:
         state, name = states.pop(structure.key, None), structure.name
         if state is None:
             faults.append(Fault("segment_deleted", f"The segment {name} was deleted", (structure,)))
             continue
-        if state.name != name:
-            others = {word.casefold() for other in STRUCTURES if other != structure for word in (other.name, other.key)}
+        if state.name != name and len(structures) > 1:
+            others = {word.casefold() for other in structures if other != structure for word in (other.name, other.key)}
             text = f'The segment now called "{state.name}" still stands for {name}'
             faults.append(Fault("segment_renamed", text, (structure,) if state.name.casefold() in others else ()))
         layer, mask = snapshot.layers[state.layer], placed[state.layer] == state.value
         voxel_ratio = abs(np.linalg.det(layer.affine) / np.linalg.det(affine))
         expected = np.count_nonzero(layer.voxels == state.value) * voxel_ratio
         if abs(np.count_nonzero(mask) - expected) > _RESAMPLING_TOLERANCE * expected:
-            faults.append(Fault("segment_off_grid", f"{name} no longer lies on the cine's grid", (structure,)))
+            faults.append(Fault("segment_off_grid", f"{name} no longer lies on the image's grid", (structure,)))
         under = labels[mask]
-        for other in STRUCTURES:
+        for other in structures if under.any() else ():
             if (under == other.value).any():
                 faults.append(Fault("segments_overlap", f"{other.name} and {name} overlap", (other, structure)))
         labels[mask] = structure.value

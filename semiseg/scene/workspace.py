@@ -1,21 +1,22 @@
-"""All the studies of a scene, each with its editor and its recovery file."""
+"""A scene's studies of one task, each with its editor and its recovery file."""
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any, Generic, TypeVar, cast
 
 import slicer
 from vtkmodules.vtkCommonCore import vtkCommand
 
 from semiseg.errors import SemiSegError, explain
-from semiseg.imaging.cine import Cine
+from semiseg.imaging.geometry import Array
 from semiseg.scene.editor import Editor
 from semiseg.scene.images import Node
 from semiseg.scene.import_guard import ImportGuard
-from semiseg.scene.metrics_nodes import show_problem
 from semiseg.scene.observers import Observers
 from semiseg.scene.recovery import recovery_files
 from semiseg.scene.safeguard import Safeguard
 from semiseg.scene.study import Study, study_nodes
+from semiseg.scene.table import show_problem
 
 _SEGMENT_EVENTS = (
     "SourceRepresentationModified",
@@ -26,12 +27,18 @@ _SEGMENT_EVENTS = (
 )
 
 
-class Workspace:
+E = TypeVar("E", bound=Editor)
+
+
+class Workspace(Generic[E]):
     """`wake` is called on any event that may matter, also in the middle of a stroke. It should arrange for
     `update` to be called once control is back in the event loop."""
 
-    def __init__(self, scene: Node, recovery_folder: Path, wake: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self, scene: Node, editor_type: type[E], recovery_folder: Path, wake: Callable[[], None] = lambda: None
+    ) -> None:
         self.scene, self.recovery_folder, self._wake = scene, recovery_folder, wake
+        self._editor_type, self.study_type = editor_type, editor_type.study_type
         self.problems: dict[Node, str] = {}  # the studies that cannot be measured, by their node
         self.borders = True  # off while another module edits, whose own undo would be taken for erasing
         self._entries: dict[Node, Safeguard] = {}
@@ -46,14 +53,35 @@ class Workspace:
         self._wake()
 
     @property
-    def editors(self) -> list[Editor]:
-        return [entry.editor for node, entry in self._entries.items() if node not in self.problems]
+    def editors(self) -> list[E]:
+        return [cast(E, entry.editor) for node, entry in self._entries.items() if node not in self.problems]
 
-    def add(self, cine: Cine) -> Editor:
-        return self._enter(Study.create(self.scene, cine)).editor
+    def add(self, image: Any) -> E:
+        """A study of a cine or a photograph, with empty segments."""
+        return cast(E, self._enter(self.study_type.create(self.scene, image)).editor)
+
+    def add_result(self, result: Any, drawn: Array | None = None) -> E:
+        """A study of a stored result. `drawn` is the model's labels, if the result was edited since."""
+        study = self.study_type.create(self.scene, self.study_type.image_of(result))
+        study.take_result(result, drawn)
+        return cast(E, self._enter(study).editor)
+
+    def remove(self, editor: Editor) -> None:
+        """Take a study out of the scene. Unsaved edits stay in its recovery file."""
+        self._entries[editor.study.node].protect()
+        del self._entries[editor.study.node]
+        editor.study.remove()
+
+    def unsaved(self, editor: Editor) -> bool:
+        return self._entries[editor.study.node].unsaved
+
+    def kept(self, editor: Editor, changes: int) -> None:
+        """The study, as it was after that many of the editor's `changes`, is stored outside the scene."""
+        if entry := self._entries.get(editor.study.node):
+            entry.kept(changes)
 
     def _enter(self, study: Study) -> Safeguard:
-        entry = self._entries[study.node] = Safeguard(Editor(study), self.recovery_folder)
+        entry = self._entries[study.node] = Safeguard(self._editor_type(study), self._own_folder)
         for path in self.recoverable(entry.editor):
             if entry.already_has(path):  # it was saved after all
                 path.unlink(missing_ok=True)
@@ -63,13 +91,13 @@ class Workspace:
         """Find new and removed studies, and settle each one's edits."""
         if self.scene.IsBatchProcessing():
             return
-        nodes = study_nodes(self.scene)
+        nodes = study_nodes(self.scene, self.study_type.task)
         self._entries = {node: entry for node, entry in self._entries.items() if node in nodes}
         before, self.problems = self.problems, {}
         self._observers.remove(lambda subject: subject is not self.scene and not subject.GetScene())
         for node in nodes:
             try:
-                editor = (self._entries.get(node) or self._enter(Study(node))).editor
+                editor = (self._entries.get(node) or self._enter(self.study_type(node))).editor
                 self._follow(editor)
                 if node in before:
                     editor.study.refresh()
@@ -79,21 +107,15 @@ class Workspace:
 
     def _follow(self, editor: Editor) -> None:
         study = editor.study
-        browser, segments = study.part("browser"), study.part("segments")
-        for subject in (study.node, browser, segments):
-            self._observe(subject, [vtkCommand.ModifiedEvent])
-        if not all(browser.IsSynchronizedSequenceNode(study.part(role), True) for role in ("images", "segments")):
-            raise SemiSegError(f"a sequence was taken out of {browser.GetName()}; put it back in the Sequences module")
-        if not (browser.GetSaveChanges(segments) and browser.GetPlayback(segments)):
-            # Turned off in the Sequences module, which drops edits and has by now overwritten a frame.
-            browser.SetPlayback(segments, True)
-            browser.SetSaveChanges(segments, True)
-            editor.revert()
-        if study.volume is None or study.segmentation is None:
-            browser.Modified()  # makes a deleted proxy anew
-            study.style_proxies()
+        for subject, events in (editor.watched() | {study.node: []}).items():
+            self._observe(subject, [vtkCommand.ModifiedEvent, *events])
+        editor.repair()
         self._observe(study.segmentation, [getattr(slicer.vtkSegmentation, name) for name in _SEGMENT_EVENTS])
         editor.settle(borders=self.borders)
+
+    @property
+    def _own_folder(self) -> Path:
+        return self.recovery_folder / self.study_type.task
 
     def protect(self) -> None:
         """Bring the recovery files up to date."""
@@ -108,13 +130,13 @@ class Workspace:
             self._entries = {}
 
     def recoverable(self, editor: Editor | None = None) -> list[Path]:
-        """The files that no open study is writing: all of them, or those of one study's cine. The newest first."""
+        """The files that no open study is writing: all of them, or those of one study's image. The newest first."""
         own = [entry.path for entry in self._entries.values()]
-        digest = editor.study.cine_digest if editor else ""
-        return [path for path in recovery_files(self.recovery_folder, digest) if path not in own]
+        digest = editor.study.digest if editor else ""
+        return [path for path in recovery_files(self._own_folder, digest) if path not in own]
 
     def recover(self, editor: Editor, path: Path) -> None:
         """Put a file's edits into a study, as a step that can be undone."""
         if path not in self.recoverable(editor):
-            raise SemiSegError("those edits belong to another cine")
+            raise SemiSegError(f"those edits belong to another {editor.study.noun}")
         self._entries[editor.study.node].take_over(path)

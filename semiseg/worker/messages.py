@@ -1,31 +1,62 @@
-"""Messages through a pipe: a JSON header, then the bytes of its arrays. Nothing touches the disk."""
+"""Messages through the pipe between Slicer and its own worker, which run the same code. Nothing touches the disk."""
 
-import json
-import math
+import io
+import pickle
 import struct
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
 from semiseg.errors import SemiSegError
-from semiseg.imaging.cine import Cine, Subject
-from semiseg.imaging.geometry import Geometry
+from semiseg.imaging.cine import Cine
+from semiseg.imaging.geometry import Array
 
-Message = dict[str, Any]  # its values are JSON's, or numpy arrays
+Message = dict[str, Any]
 
 _MARK = b"\0SemiSeg"
-_SIZES = struct.Struct("<QQ")
+_SIZE = struct.Struct("<Q")
 _LONGEST_PREAMBLE = 1 << 16
 
 
+@dataclass(frozen=True)
+class Question:
+    """What a call returns if it did nothing, because it needs a person's answer."""
+
+    kind: str
+    text: str
+    detail: Any = None
+
+
+class _Pickler(pickle.Pickler):
+    """The two ends can have different versions of Python and numpy, and Slicer's may lack the readers' libraries."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            return _array, (pickle.PickleBuffer(np.ascontiguousarray(value)), value.dtype.str, value.shape)
+        if isinstance(value, np.generic):
+            return type(value.item()), (value.item(),)
+        if isinstance(value, Path):
+            return _path, (str(value),)
+        if isinstance(value, Cine) and (value.dicom_images or value.nifti_header is not None):
+            return replace(value, dicom_images=(), nifti_header=None).__reduce__()
+        return NotImplemented
+
+
+def _array(data: bytes, dtype: str, shape: tuple[int, ...]) -> Array:
+    return np.require(np.frombuffer(data, dtype).reshape(shape), requirements="AW")
+
+
+def _path(text: str) -> Path:
+    return Path(text)
+
+
 def encode(message: Message) -> bytes:
-    arrays = {key: np.ascontiguousarray(value) for key, value in message.items() if isinstance(value, np.ndarray)}
-    values = {key: value for key, value in message.items() if key not in arrays}
-    header = json.dumps([values, [(key, array.dtype.str, array.shape) for key, array in arrays.items()]]).encode()
-    sizes = _SIZES.pack(len(header), sum(array.nbytes for array in arrays.values()))
-    return b"".join([_MARK, sizes, header, *(array.reshape(-1).view(np.uint8).data for array in arrays.values())])
+    body = io.BytesIO()
+    _Pickler(body, protocol=5).dump(message)
+    return b"".join([_MARK, _SIZE.pack(body.tell()), body.getbuffer()])
 
 
 class Decoder:
@@ -38,19 +69,14 @@ class Decoder:
         self._buffer += data
         # An interpreter's start-up scripts can print before the worker takes the pipe over.
         while (mark := self._buffer.find(_MARK, 0, _LONGEST_PREAMBLE)) >= 0:
-            start = mark + len(_MARK) + _SIZES.size
+            start = mark + len(_MARK) + _SIZE.size
             if len(self._buffer) < start:
                 return
-            header_size, array_size = _SIZES.unpack_from(self._buffer, start - _SIZES.size)
-            offset, end = start + header_size, start + header_size + array_size
+            end = start + _SIZE.unpack_from(self._buffer, start - _SIZE.size)[0]
             if len(self._buffer) < end:
                 return
             whole, self._buffer = self._buffer, self._buffer[end:]
-            message, layouts = json.loads(whole[start:offset])
-            for key, dtype, shape in layouts:
-                message[key] = np.frombuffer(whole, dtype, math.prod(shape), offset).reshape(shape).copy()
-                offset += message[key].nbytes
-            yield message
+            yield pickle.loads(memoryview(whole)[start:end])
         if len(self._buffer) > _LONGEST_PREAMBLE:
             raise SemiSegError("the worker's Python prints text where SemiSeg expects its messages")
 
@@ -66,23 +92,3 @@ class Channel:
     def send(self, **message: Any) -> None:
         self._sink.write(encode(message))
         self._sink.flush()
-
-
-def pack_cine(cine: Cine) -> Message:
-    return {
-        "pixels": cine.pixels,
-        "geometry": cine.geometry.as_dict(),
-        "frame_times_ms": cine.frame_times_ms,
-        "subject": asdict(cine.subject),
-        "synthetic": cine.synthetic,
-    }
-
-
-def unpack_cine(message: Message) -> Cine:
-    return Cine(
-        pixels=message["pixels"],
-        geometry=Geometry.from_dict(message["geometry"]),
-        frame_times_ms=message["frame_times_ms"] and tuple(message["frame_times_ms"]),
-        subject=Subject(**message["subject"]),
-        synthetic=message["synthetic"],
-    )

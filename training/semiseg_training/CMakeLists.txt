@@ -1,6 +1,7 @@
 semiseg_package(semiseg_training
   SCRIPTS
     __init__.py
+    calls.py
     cardiac/__init__.py
     cardiac/augment.py
     cardiac/cache.py
@@ -13,6 +14,8 @@ semiseg_package(semiseg_training
     lesion/adversary.py
     lesion/augment.py
     lesion/cache.py
+    lesion/corruptions.py
+    lesion/evaluate.py
     lesion/losses.py
     lesion/method.py
     lesion/sources.py
@@ -23,6 +26,17 @@ semiseg_package(semiseg_training
     recipe.py
     scores.py
     splits.py
+    store/__init__.py
+    store/case.py
+    store/cines.py
+    store/commit.py
+    store/dataset.py
+    store/desk.py
+    store/duplicates.py
+    store/kind.py
+    store/patients.py
+    store/photos.py
+    store/records.py
     task.py
     train.py
     trainer.py

@@ -8,12 +8,12 @@ from semiseg.imaging.cine import Cine, check_size
 from semiseg.imaging.geometry import LPS_TO_RAS, Array
 from semiseg.imaging.units import times_ms
 from semiseg.scene.images import Node, nodes_of, read_matrix, voxels_of
-from semiseg.scene.study import study_nodes
+from semiseg.scene.study import referenced_nodes
 
 
 def source_nodes(scene: Node) -> list[Node]:
     """The sequences, multi-volumes and volumes that could be a cine and are not part of a study."""
-    taken = [node.GetNodeReference(role) for node in study_nodes(scene) for role in ("images", "source")]
+    taken = referenced_nodes(scene)
     sequences = [
         node
         for node in nodes_of(scene, "vtkMRMLSequenceNode")

@@ -2,16 +2,16 @@
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from SemiSegLib.widgets import button, column, notice, row, show_text
 
 if TYPE_CHECKING:
-    from CardiacSemiSegLib.panel import Panel
+    from SemiSegLib.panel import Panel
 
 
 class RecoverySection:
-    def __init__(self, panel: "Panel") -> None:
+    def __init__(self, panel: "Panel[Any]") -> None:
         self._panel = panel
         self._path: Path | None = None
         self.text = notice("#cfe6ff")
@@ -24,14 +24,14 @@ class RecoverySection:
             self._panel.logic.workspace.recover(self._panel.require_editor(), self._path)
 
     def _discard(self) -> None:
-        if (path := self._path) and self._panel.confirm("Delete these unsaved edits for good?"):
+        if (path := self._path) and self._panel.ask.confirm("Delete these unsaved edits for good?"):
             path.unlink(missing_ok=True)
 
     def show(self) -> None:
-        editor = self._panel.editor
+        editor, noun = self._panel.editor, self._panel.noun
         self._path = next(iter(self._panel.logic.workspace.recoverable(editor)), None)
         self.widget.visible, self.restore.visible = self._path is not None, editor is not None
         if self._path:
             when = time.strftime("%d %B at %H:%M", time.localtime(self._path.stat().st_mtime))
-            closed = f"Edits of {when} were never saved. Open the same cine or scene to get them back."
-            show_text(self.text, f"This cine has edits of {when} that were never saved." if editor else closed)
+            closed = f"Edits of {when} were never saved. Open the same {noun} or scene to get them back."
+            show_text(self.text, f"This {noun} has edits of {when} that were never saved." if editor else closed)

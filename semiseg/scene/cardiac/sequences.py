@@ -4,12 +4,12 @@ import numpy as np
 import slicer
 from vtkmodules.vtkCommonDataModel import vtkImageData
 
+from semiseg.cardiac.labels import STRUCTURES
 from semiseg.errors import SemiSegError
 from semiseg.imaging.cine import Cine
 from semiseg.imaging.geometry import LPS_TO_RAS, Array
 from semiseg.scene.images import Node, fill_image, read_matrix, to_matrix, voxels_of
-from semiseg.scene.segments import set_grid, with_labels
-from semiseg.scene.snapshot import Snapshot, restore_snapshot
+from semiseg.scene.segments import start_segments, style_segmentation
 
 _DEFAULT_BEAT_S = 1.0  # for the speed of playback only
 
@@ -24,21 +24,23 @@ def _add_sequence(scene: Node, name: str, frames: list[Node]) -> Node:
     return sequence
 
 
+def _add_images(scene: Node, name: str, cine: Cine) -> Node:
+    volumes = [slicer.vtkMRMLScalarVolumeNode() for _ in cine.pixels]
+    for volume, pixels in zip(volumes, cine.pixels, strict=True):
+        volume.SetIJKToRASMatrix(to_matrix(cine.geometry.affine))
+        volume.SetAndObserveImageData(fill_image(vtkImageData(), pixels))
+    return _add_sequence(scene, name, volumes)
+
+
 def add_sequences(scene: Node, cine: Cine, name: str) -> tuple[Node, Node, Node]:
     """The browser, the images, and a segmentation with the three empty segments in every frame.
 
     The scene needs a live vtkSlicerSequencesLogic, which makes the proxy nodes.
     """
-    shape, affine = cine.pixels.shape[1:], cine.geometry.affine
-    volumes = [slicer.vtkMRMLScalarVolumeNode() for _ in cine.pixels]
-    for volume, pixels in zip(volumes, cine.pixels, strict=True):
-        volume.SetIJKToRASMatrix(to_matrix(affine))
-        volume.SetAndObserveImageData(fill_image(vtkImageData(), pixels))
     empty = slicer.vtkMRMLSegmentationNode()
-    set_grid(empty.GetSegmentation(), shape, affine)
-    restore_snapshot(empty.GetSegmentation(), with_labels(Snapshot([], []), np.zeros(shape, np.uint8), affine))
-    images = _add_sequence(scene, f"{name} images", volumes)
-    segments = _add_sequence(scene, f"{name} segments", [empty] * len(volumes))  # a sequence copies what it is given
+    start_segments(empty.GetSegmentation(), STRUCTURES, cine.pixels.shape[1:], cine.geometry.affine)
+    images = _add_images(scene, f"{name} images", cine)
+    segments = _add_sequence(scene, f"{name} segments", [empty] * len(cine.pixels))  # it copies what it is given
 
     browser = scene.AddNewNodeByClass("vtkMRMLSequenceBrowserNode", f"{name} player")
     browser.SetAndObserveMasterSequenceNodeID(images.GetID())
@@ -49,24 +51,31 @@ def add_sequences(scene: Node, cine: Cine, name: str) -> tuple[Node, Node, Node]
     browser.SetMissingItemMode(segments, browser.MissingItemSetToDefault)
     browser.SetIndexDisplayMode(browser.IndexDisplayAsIndexValue)
     beat_s = 60 / cine.subject.heart_rate_bpm if cine.subject.heart_rate_bpm else _DEFAULT_BEAT_S
-    browser.SetPlaybackRateFps(max(2, round(len(volumes) / beat_s)))
+    browser.SetPlaybackRateFps(max(2, round(len(cine.pixels) / beat_s)))
     browser.SetSelectedItemNumber(0)
     return browser, images, segments
 
 
-def style_proxies(volume: Node, segmentation: Node, name: str) -> None:
-    volume.SetName(f"{name} image")
-    segmentation.SetName(f"{name} segmentation")
-    segmentation.SetNodeReferenceID(segmentation.GetReferenceImageGeometryReferenceRole(), volume.GetID())
+def add_long_axis(browser: Node, cine: Cine, name: str) -> Node:
+    sequence = _add_images(browser.GetScene(), f"{name} images", cine)
+    browser.AddSynchronizedSequenceNode(sequence)
+    _style_volume(browser.GetProxyNode(sequence), name)
+    return sequence
+
+
+def _style_volume(volume: Node, name: str) -> None:
+    volume.SetName(name)
     # One window for all frames: an automatic one flickers during playback.
     volume.GetDisplayNode().AutoWindowLevelOff()
     volume.GetDisplayNode().SetWindowLevelMinMax(
         *np.nanpercentile(voxels_of(volume.GetImageData())[:, ::2, ::2], (0.5, 99.5))
     )
-    display = segmentation.GetDisplayNode()
-    display.SetVisibility2DFill(False)
-    display.SetSliceIntersectionThickness(2)
-    display.SetSegmentOpacity3D("myocardium", 0.3)
+
+
+def style_proxies(volume: Node, segmentation: Node, name: str) -> None:
+    _style_volume(volume, f"{name} image")
+    style_segmentation(segmentation, volume, name)
+    segmentation.GetDisplayNode().SetSegmentOpacity3D("myocardium", 0.3)
 
 
 def read_images(sequence: Node, shape: tuple[int, ...], affine: Array) -> Array:

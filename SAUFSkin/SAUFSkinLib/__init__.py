@@ -1,0 +1,1 @@
+"""The SAUFSkin module's panel and logic."""

@@ -1,0 +1,1 @@
+"""Cines in a scene."""
