@@ -22,6 +22,7 @@ from semiseg.export.cardiac import EXPORTS, export
 from semiseg.export.dicom_sources import with_source
 from semiseg.imaging.cine import Cine
 from semiseg.imaging.geometry import Geometry
+from semiseg.scene.bundle import StandaloneScene, write_scene
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # pydicom's, of Sunnybrook's dates and UIDs
 PHANTOM = make_phantom(frames=3, slices=7, size_px=48)
@@ -122,7 +123,7 @@ def labels_in(segmentation, sources, cine, frame):
         position = np.array(group.PlanePositionSequence[0].ImagePositionPatient, float)
         np.testing.assert_allclose(position, np.array(place.ImagePositionPatient, float), atol=1e-3)
         index = np.linalg.norm(cine.geometry.slice_origins_mm - position, axis=1).argmin()
-        assert np.array_equal(pixels, cine.pixels[frame, index])
+        assert np.allclose(pixels * float(source.get("RescaleSlope", 1)), cine.pixels[frame, index])
         labels[index][mask > 0] = VALUES[codes[group.SegmentIdentificationSequence[0].ReferencedSegmentNumber]]
     return labels
 
@@ -196,17 +197,23 @@ def test_a_null_value_is_left_out_and_its_warning_is_there(slices, tmp_path):
 
 
 def test_an_edit_in_a_reopened_scene_is_exported_on_its_own_patients_images(slices, tmp_path):
-    cine, pixels = read_cine(save(tmp_path / "study", flat(slices))), PHANTOM.labels.pixels.copy()
+    images = changed(uneven(slices), RescaleSlope=1.1)
+    cine, pixels = read_cine(save(tmp_path / "study", images)), PHANTOM.labels.pixels.copy()
+    write_scene(result_of(cine), tmp_path / "scene.mrb")
+    home = StandaloneScene()
+    (study,) = home.open(tmp_path / "scene.mrb")
     pixels[pixels == 1] = pixels[2] = 0
-    result = reopened(result_of(cine, pixels, edited=True))
+    for frame, labels in enumerate(pixels):
+        study.set_frame_labels(frame, labels)
+    result = study.result()
     with pytest.raises(SemiSegError, match="not read from DICOM files"):
         export(result, tmp_path / "out", EXPORTS)
     assert not list((tmp_path / "out").iterdir())
     for name in ("1", "2", "3"):
-        save(tmp_path / "study" / name, spoiled(flat(slices), PatientID=name))
-    files = export(with_source(result, tmp_path / "study", cine.series), tmp_path / "out", ["dicom"])
+        save(tmp_path / "study" / name, spoiled(images, PatientID=name))
+    files = export(with_source(result, tmp_path / "study", result.cine.series), tmp_path / "out", ["dicom"])
     assert [path.name for path in files] == ["measurements.dcm", "segmentation-000.dcm", "segmentation-001.dcm"]
-    item, sources = pydicom.dcmread(files[2]), {data.SOPInstanceUID: data for data in flat(slices)}
+    item, sources = pydicom.dcmread(files[2]), {data.SOPInstanceUID: data for data in images}
     assert item.PatientID == "17" and np.array_equal(labels_in(item, sources, cine, 1), pixels[1])
     assert [segment.SegmentAlgorithmType for segment in item.SegmentSequence] == ["SEMIAUTOMATIC"] * 2
 
@@ -250,6 +257,10 @@ def test_a_seg_nrrd_of_uneven_slices_measures_as_the_result_does(slices, tmp_pat
     result = result_of(read_cine(save(tmp_path / "study", uneven(slices))), phases=Phases(rv_es_frame=2))
     files = export(result, tmp_path, ["seg-nrrd"])
     assert [path.name for path in files] == ["ed.seg.nrrd", "es.seg.nrrd", "rv_es.seg.nrrd"]
+    home = StandaloneScene()
+    storage = home.scene.AddNewNodeByClass("vtkMRMLSegmentationStorageNode")
+    storage.SetFileName(str(files[0]))
+    assert storage.ReadData(home.scene.AddNewNodeByClass("vtkMRMLSegmentationNode"))
     assert measure_labels(files[0])["lv_edv_ml"] == pytest.approx(result.metrics["lv_edv_ml"], abs=0.01)
 
 
