@@ -122,7 +122,7 @@ def test_the_paper_recipe_has_the_papers_numbers():
         8,
     )
     (sgd,) = recipe.optimiser.build(torch.nn.Linear(1, 1))
-    assert [sgd.defaults[key] for key in ("lr", "momentum", "weight_decay")] == [0.01, 0.9, 1e-4]
+    assert [sgd.param_groups[0][key] for key in ("lr", "momentum", "weight_decay")] == [0.01, 0.9, 1e-4]
 
 
 def test_mixed_precision_computes_in_16_bits_and_keeps_32_bit_losses(dataset, tmp_path, monkeypatch):
@@ -174,7 +174,8 @@ def test_a_bad_recipe_is_refused_by_name(dataset, tmp_path, text, cause):
     assert not (tmp_path / "out").exists()
 
 
-def test_a_patient_on_two_sides_is_refused(tmp_path):
+def test_a_patient_on_two_sides_is_refused(tmp_path, small):
+    as_acdc(tmp_path / "a", small)
     (tmp_path / "splits.json").write_text('{"train": ["a"], "test": ["a"]}')
     with pytest.raises(SemiSegError, match="a is listed twice"):
         train(tmp_path, tmp_path / "out")

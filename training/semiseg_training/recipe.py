@@ -20,6 +20,7 @@ class Run:
     mixed_precision: bool = True
     average_share: float = 0.0  # the moving average of the weights spans this share of the steps so far
     keep_last: bool = False  # and not the weights that validate best, which would flatter a later comparison
+    keep_statistics: bool = False  # batch normalisation keeps its parent's, which a few patients would skew
     model: str = ""  # the bundled model whose job it is for; empty for the task's default
     fine_tune: bool = False  # start from that model
     fine_tune_rate_factor: float = 1.0

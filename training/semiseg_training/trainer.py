@@ -133,6 +133,9 @@ class Trainer:
         random = np.random.default_rng([self.run.seed, self.history.step])
         torch.manual_seed(int(random.integers(2**63)))
         self.method.network.train().zero_grad()
+        for layer in self.method.network.modules() if self.run.keep_statistics else ():
+            if isinstance(layer, nn.BatchNorm2d):
+                layer.eval()
         with self.device.autocast(self.run.mixed_precision):
             losses = self.method.losses(random, progress)
         if not losses["loss"].isfinite():
