@@ -16,7 +16,9 @@ from distributed.cfexecutor import ClientExecutor
 
 from forms import as_dicom, as_nifti
 from semiseg import SemiSegError
+from semiseg.batch.naming import name_cases
 from semiseg.batch.revisit import find_source, save_edit
+from semiseg.batch.runner import run_cohort
 from semiseg.files import read_json, write_json
 from semiseg.report.summary import Summary
 from semiseg.results import Record, write_result
@@ -93,6 +95,23 @@ def test_only_what_changed_is_redone(tmp_path):
     assert redone(tmp_path, ToyTask(model="second")) == ["a", "b", "c", "d"]
 
 
+def test_a_moved_cohort_keeps_its_results_but_a_namesake_never_takes_one(tmp_path):
+    def run_on(name):
+        cases = name_cases(ToyTask().find_cases(tmp_path / name), tmp_path / "out")
+        run_cohort({name: (case, ToyTask()) for name, case in cases.items()}, tmp_path / "out", timeout_s=60)
+        return column(tmp_path / "out", "pid")
+
+    (tmp_path / "old").mkdir()
+    cohort(tmp_path / "old", a="one", b="two")
+    before = run_on("old")
+    cohort((tmp_path / "old").rename(tmp_path / "new"), b="another patient")
+    after = run_on("new")
+    assert before.items() < after.items() and [name[:2] for name in after] == ["a", "b", "b-"]
+    assert find_source(tmp_path / "out" / "a", ToyTask().find_cases).path == tmp_path / "new" / "a.txt"
+    cohort(tmp_path / "new", a="changed")
+    assert list(run_on("new")) == list(after) and column(tmp_path / "out", "length")["a"] == "7"
+
+
 def test_a_kill_takes_the_children_along_and_leaves_a_true_summary_to_resume_from(tmp_path):
     out = cohort(tmp_path, a="old", b="old", c="old")
     run(tmp_path)
@@ -135,6 +154,7 @@ def test_a_persons_changes_are_never_overwritten(tmp_path):
     assert column(out, "warnings") == {"a": "files_changed", "b": ""}
     assert run(tmp_path, ToyTask(model="second")) == 2
     assert column(out, "status") == {"a": "review", "b": "review"} and column(out, "length") == {"a": "1", "b": "1"}
+    assert column(out, "warnings") == {"a": "files_changed not_redone", "b": "not_redone"}
     assert listing(out) == ["a", "b", "summary-changed-1.csv"]
     kept = [(out / name).read_text() for name in ("a/mask.txt", "b/notes.txt", "summary-changed-1.csv")]
     assert kept == ["Y", "mine", changed]

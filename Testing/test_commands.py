@@ -52,7 +52,8 @@ def test_every_format_and_python_give_one_result_that_measure_repeats(tmp_path, 
     expected = semiseg.segment_cine(cine_file, model=model)
     assert list(summary(out)) == ["acdc", "dicom", "heart", "meta", "slicer"]
     for name, row in summary(out).items():
-        assert (row["status"], float(row["lv_ef_percent"])) == ("ok", expected.metrics["lv_ef_percent"])
+        assert row["status"] == ("review" if expected.metrics["warnings"] else "ok")
+        assert float(row["lv_ef_percent"]) == expected.metrics["lv_ef_percent"]
         np.testing.assert_array_equal(
             np.asarray(nibabel.load(out / name / "labels.nii.gz").dataobj).T, expected.labels.pixels
         )
@@ -99,10 +100,8 @@ def test_a_failed_case_does_not_stop_the_others_and_its_name_stays_text(tmp_path
     (tmp_path / "=SUM(A1).nii").touch()
     status, _, errors = command("cardiac", tmp_path, "--output", tmp_path / "out")
     assert (status, len(errors)) == (1, 1)
-    assert {name: row["status"] for name, row in summary(tmp_path / "out").items()} == {
-        "'=SUM(A1)": "failed",
-        "heart": "ok",
-    }
+    failed = {name: row["status"] == "failed" for name, row in summary(tmp_path / "out").items()}
+    assert failed == {"'=SUM(A1)": True, "heart": False}
 
 
 def test_names_never_clash_and_stay_as_the_cohort_grows(tmp_path, cine_file, command):
@@ -157,7 +156,9 @@ def test_a_bad_model_is_named(tmp_path, cine_file, command, name, content, cause
         ("semiseg.batch.revisit", "torch filelock"),
         ("semiseg.api, semiseg.scene.bundle", "torch"),
         ("semiseg.cardiac.segment", "torchvision timm semiseg_training"),
-        ("semiseg_training.cardiac.train", "SimpleITK nibabel pydicom nrrd PIL matplotlib"),
+        ("semiseg_training.train, semiseg_training.cardiac.task", "SimpleITK nibabel pydicom nrrd PIL matplotlib"),
+        ("semiseg_training.lesion.task", "SimpleITK nibabel pydicom nrrd matplotlib"),
+        ("semiseg.cli.lesion, semiseg.lesion.result, semiseg.report.lesion", "torch"),
     ],
 )
 def test_imports_stay_within_their_layers(modules, unwanted):

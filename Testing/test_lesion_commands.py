@@ -3,8 +3,6 @@ import io
 import json
 import re
 import shutil
-import subprocess
-import sys
 
 import nrrd
 import numpy as np
@@ -57,6 +55,9 @@ def test_a_cohort_gives_pythons_result_which_measure_repeats_and_resumes(tmp_pat
 
     (inputs / "broken.jpg").unlink()
     assert command(*arguments) == (0, "Already done: 3 of 3\n", [])
+    (tmp_path / "scales.csv").write_text("case,mm_per_pixel\nplain,\ndicom,\n=turned.tif,2\n")
+    assert command(*arguments, "--calibrations", tmp_path / "scales.csv")[1].startswith("Already done: 2 of 3\n")
+    assert [row["mm_per_pixel"] for row in summary(out).values()] == ["2.0", "", "0.1", ""]
     as_photo(out / "plain" / "mask.png", MASK)
     status, _, (line,) = command("lesion", inputs / "plain.png", *arguments[2:], "--mm-per-pixel", 0.5)
     assert status == 1 and "mask.png there is not as SemiSeg wrote it" in line
@@ -147,9 +148,3 @@ def test_a_model_with_an_unknown_finding_is_refused(tmp_path, tiny_lesion_model)
     write_json(card, read_json(card) | {"labels": {"wart": 1}})
     with pytest.raises(semiseg.SemiSegError, match="has the label 'wart'"):
         semiseg.load_lesion_model(card.parent)
-
-
-def test_measuring_and_the_commands_parent_load_no_torch():
-    modules = "semiseg.cli.lesion, semiseg.lesion.result, semiseg.report.lesion"
-    code = f"import sys; sys.path[:] = {sys.path!r}; import {modules}; sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

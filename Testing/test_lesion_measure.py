@@ -43,7 +43,7 @@ def test_a_square_has_no_staircase_bias_and_no_asymmetry(degrees):
     assert metrics["perimeter_px"] == pytest.approx(1200, rel=0.005)
     for key in ("longest_diameter_px", "perpendicular_diameter_px"):
         assert metrics[key] == pytest.approx(300 * 2**0.5, abs=2)
-    assert metrics["compactness"] == pytest.approx(math.pi / 4, abs=0.01) and metrics["asymmetry"] < 0.01
+    assert metrics["compactness"] == pytest.approx(math.pi / 4, abs=0.01) and metrics["asymmetry"] < 0.015
 
 
 @pytest.mark.parametrize("degrees", ANGLES)

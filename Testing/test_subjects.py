@@ -3,16 +3,17 @@ from pathlib import Path
 import pytest
 
 from semiseg import SemiSegError
-from semiseg.batch.subjects import match_subjects
+from semiseg.batch.case_table import match_rows
+from semiseg.batch.subjects import CALIBRATIONS, SUBJECTS
 from semiseg.imaging.cases import Case
 from semiseg.imaging.cine import Subject
 
 CASES = {name: Case(name, Path(f"{name}.nii.gz")) for name in ("p1", "Zoë")}
 
 
-def matched(tmp_path, text, encoding="utf-8"):
+def matched(tmp_path, text, encoding="utf-8", columns=SUBJECTS):
     (tmp_path / "subjects.csv").write_bytes(text.encode(encoding))
-    return match_subjects(tmp_path / "subjects.csv", CASES)
+    return match_rows(tmp_path / "subjects.csv", CASES, columns)
 
 
 @pytest.mark.parametrize(
@@ -56,3 +57,11 @@ def test_unmatched_and_repeated_rows_and_cases_without_one_are_reported(tmp_path
 def test_a_doubtful_table_is_refused_with_its_line(tmp_path, text, cause):
     with pytest.raises(SemiSegError, match=cause):
         matched(tmp_path, text, "cp1252")
+
+
+def test_calibrations_are_read_like_subjects_and_never_upside_down(tmp_path):
+    assert matched(tmp_path, "Case;mm/pixel\np1;0,025\nZoë;\n", columns=CALIBRATIONS) == {"p1": 0.025, "Zoë": None}
+    with pytest.raises(SemiSegError, match="column 2 must be headed mm_per_pixel"):
+        matched(tmp_path, "case,pixels per mm\np1,8\n", columns=CALIBRATIONS)
+    with pytest.raises(SemiSegError, match="line 2: a pixel must measure"):
+        matched(tmp_path, "case,mm_per_pixel\np1,40\n", columns=CALIBRATIONS)

@@ -107,6 +107,12 @@ def write_edited_result(folder: Path, write: Writer) -> None:
     _swap_in(folder, write, replace(record, edited=True), carry_over)
 
 
+def rekey_result(folder: Path, key: str) -> None:
+    """A result follows its case, whose key changes when its input moves."""
+    if (record := read_record(folder)).task and record.key != key:
+        write_json(folder / RESULT_MARKER, asdict(replace(record, key=key)))
+
+
 def tidy(output: Path) -> None:
     """Undo what a killed writer left: a result that had stepped aside returns, and half-written ones go."""
     for aside in list(output.glob(f"{_FORMER_PREFIX}????????")):

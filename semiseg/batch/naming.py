@@ -1,12 +1,14 @@
 """Each case's name in an output folder."""
 
+import os
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from semiseg.batch.sources import same_source
 from semiseg.batch.task import Case
-from semiseg.report.summary import SUMMARY_FILE
+from semiseg.report.summary import SUMMARY_FILE, Summary
 from semiseg.results import read_record, result_folders
 
 
@@ -20,9 +22,22 @@ def name_cases(cases: Iterable[Case], output: Path) -> dict[str, Case]:
     existing = {folder.name: read_record(folder).key for folder in result_folders(output)}
     by_key = {key: name for name, key in reversed(existing.items())}  # an original sorts before its copies
     distinct = {case.key: case for case in cases}
+    unclaimed = {name for name, key in existing.items() if key not in distinct}
+    by_key |= _moved((case for key, case in distinct.items() if key not in by_key), unclaimed, output)
     claims = Counter(folded(name) for name in [*existing, SUMMARY_FILE])
     claims.update(folded(case.name) for key, case in distinct.items() if key not in by_key)
     return {
         by_key.get(key) or (case.name if claims[folded(case.name)] == 1 else f"{case.name}-{key[:8]}"): case
         for key, case in distinct.items()
     }
+
+
+def _moved(cases: Iterable[Case], unclaimed: set[str], output: Path) -> Iterator[tuple[str, str]]:
+    """The key and name of each case that is a result's input in a new place, as on a drive with another letter."""
+    summary = Summary(output) if unclaimed else None
+    for case in cases:
+        if not (summary and case.name in unclaimed and (source := summary.source(case.name))):
+            continue
+        if not os.path.exists(source) and same_source(case, read_record(output / case.name)):
+            unclaimed.remove(case.name)
+            yield case.key, case.name

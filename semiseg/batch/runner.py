@@ -17,7 +17,7 @@ from semiseg.batch.sources import same_source
 from semiseg.batch.task import Case, Job, Outcome, Task
 from semiseg.errors import SemiSegError, about, explain, printable
 from semiseg.report.summary import Summary
-from semiseg.results import SceneWriter, check_task, persons_files, read_record, tidy
+from semiseg.results import SceneWriter, check_task, persons_files, read_record, rekey_result, tidy
 
 LOCK_FILE = ".semiseg.lock"
 _log = logging.getLogger("semiseg")
@@ -38,6 +38,7 @@ def run_cohort(
             check_task(output, task)
         summary, to_do = Summary(output), {}
         for name, (case, task) in cases.items():
+            rekey_result(output / name, case.key)
             if _is_done(case, task, output / name):
                 summary.note(name, os.path.abspath(case.path))
             else:

@@ -4,8 +4,9 @@ from argparse import Namespace
 from dataclasses import replace
 
 from semiseg.batch.cardiac import TASK, CardiacTask
+from semiseg.batch.case_table import match_rows
 from semiseg.batch.model_task import model_version
-from semiseg.batch.subjects import match_subjects
+from semiseg.batch.subjects import SUBJECTS
 from semiseg.cli.cohort import named_cases, run_cases
 from semiseg.errors import SemiSegError
 from semiseg.imaging.cine import SUBJECT_LIMITS, Subject
@@ -29,6 +30,6 @@ def run(options: Namespace) -> int:
         )
     if len(cases) > 1 and options.series:
         raise SemiSegError(f"--series describes one study, but there are {len(cases)} cases")
-    subjects = match_subjects(options.subjects, cases) if options.subjects else {}
+    subjects = match_rows(options.subjects, cases, SUBJECTS) if options.subjects else {}
     tasks = {name: replace(task, subject=row.updated(subject)) for name, row in subjects.items()}
     return run_cases(options, {name: (case, tasks.get(name, task)) for name, case in cases.items()})

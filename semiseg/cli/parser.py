@@ -44,7 +44,9 @@ def build_parser() -> argparse.ArgumentParser:
     lesion = command("lesion", "segment and measure skin lesions or polyps in photographs")
     _add_cohort(lesion, "a JPEG, PNG, TIFF, BMP, WebP or DICOM picture, or a folder of these")
     lesion.add_argument("--model", metavar="skin|polyp|PATH", help="default: skin")
-    _add_calibration(lesion)
+    scale = lesion.add_mutually_exclusive_group()
+    _add_calibration(scale)
+    scale.add_argument("--calibrations", type=Path, metavar="FILE", help="CSV: case, mm_per_pixel")
     _add_export(lesion, LESION_EXPORTS)
     _add_scene(lesion)
     _add_device(lesion)
@@ -130,7 +132,7 @@ def _add_export(parser: argparse.ArgumentParser, formats: Iterable[str]) -> None
     )
 
 
-def _add_calibration(parser: argparse.ArgumentParser) -> None:
+def _add_calibration(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--mm-per-pixel", type=float, metavar="X", help="the scale of a single photograph")
 
 

@@ -88,7 +88,8 @@ def read_mask(path: str | Path, shape: tuple[int, int] | None = None) -> Array:
             return np.asarray(values > 0)
         mask: Array = values > top / 2
         between = (values > 0.1 * top) & (values < 0.8 * top)
-        shaded = 0.1 * top < values.min() < top or np.count_nonzero(between) > 0.25 * np.count_nonzero(mask)
+        area, full = np.count_nonzero(mask), np.count_nonzero(values > 0.97 * top)
+        shaded = 0.1 * top < values.min() < top or np.count_nonzero(between) > area / 4 or full < area / 2
         if shaded or _has_flat_patch(values, between & ~mask):
             raise SemiSegError("it is no mask: it has more shades than a background and a lesion")
         return mask

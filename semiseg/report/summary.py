@@ -83,7 +83,9 @@ class Summary:
             else:
                 if any(path.name in record.files for path in changed):
                     codes.add("files_changed")  # so the numbers may no longer be those of the labels
-                values |= {"status": "review" if codes or error else "ok", "warnings": " ".join(sorted(codes))}
+                if error:
+                    codes.add("not_redone")  # the numbers are those of an earlier input, model or option
+                values |= {"status": "review" if codes else "ok", "warnings": " ".join(sorted(codes))}
                 values |= {
                     key: value
                     for key, value in metrics.items()
