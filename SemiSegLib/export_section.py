@@ -1,6 +1,6 @@
 """Writing a study's files from its segments as they are now."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 class ExportSection:
     def __init__(
-        self, panel: "Panel[Any]", formats: dict[str, Sequence[str]], others: dict[str, Callable[[], object]]
+        self, panel: "Panel[Any]", formats: Mapping[str, Sequence[str]], others: dict[str, Callable[[], object]]
     ) -> None:
         """`formats` are the extra formats of each menu entry that writes a whole result."""
         self._panel = panel

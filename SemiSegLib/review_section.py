@@ -139,7 +139,7 @@ class ReviewSection:
 
         def opened(editor: Editor) -> None:
             workspace, filed = self._logic.workspace, self._filed(before)
-            if before in workspace.editors and filed and not workspace.unsaved(before):
+            if before and before in workspace.editors and filed and not workspace.unsaved(before):
                 self._panel.edit.tools.detach()
                 workspace.remove(before)
             if not (editor.metrics["model"] or editor.metrics["edited"]):

@@ -114,7 +114,7 @@ def number_field(run: Run, name: str, take: Callable[[float | None], object]) ->
             raise SemiSegError(f"{name} takes a number, not {text!r}") from None
         take(value)
 
-    connect(field, "editingFinished()", lambda: field.modified and run(entered))
+    connect(field, "editingFinished()", lambda: run(entered) if field.modified else None)
     return field
 
 

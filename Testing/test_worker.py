@@ -71,8 +71,10 @@ def test_slicers_side_needs_only_what_slicer_bundles(tmp_path, small):
     """With another Python named for the worker, Slicer's own has none of the readers' libraries."""
     cine = files.open_cine(None, as_nifti(tmp_path / "a.nii", small.cine.pixels, small.cine.geometry.affine))
     script = (
-        "import sys; sys.modules.update(dict.fromkeys('torch nibabel nrrd safetensors matplotlib tqdm filelock'.split()))\n"
+        "import sys\n"
+        "sys.modules.update(dict.fromkeys('torch nibabel nrrd safetensors matplotlib tqdm filelock'.split()))\n"
         "import semiseg.scene.bundle, semiseg.worker.models, semiseg.worker.command, semiseg_training.calls\n"
+        "import semiseg_training.watch\n"
         "from semiseg.worker.messages import Decoder\n"
         "print(next(Decoder().feed(sys.stdin.buffer.read()))['result'].image.pixels.shape)"
     )

@@ -1,4 +1,4 @@
-"""A scanner's whole export in the real application: choosing the series, long axes, the wall, and files for a clinic."""
+"""A scanner's whole export in the real application: the choice of series, long axes, the wall and exports."""
 
 import json
 from dataclasses import replace

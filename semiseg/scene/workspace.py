@@ -107,7 +107,8 @@ class Workspace(Generic[E]):
 
     def _follow(self, editor: Editor) -> None:
         study = editor.study
-        for subject, events in (editor.watched() | {study.node: []}).items():
+        self._observe(study.node, [vtkCommand.ModifiedEvent])
+        for subject, events in editor.watched().items():
             self._observe(subject, [vtkCommand.ModifiedEvent, *events])
         editor.repair()
         self._observe(study.segmentation, [getattr(slicer.vtkSegmentation, name) for name in _SEGMENT_EVENTS])

@@ -77,7 +77,7 @@ def open_result(link: Channel, task: str, folder: Path, moved_to: Path | None = 
     if record.task != task:
         raise SemiSegError(f"{folder} is not the folder of one {task} case's result")
     try:
-        case: Any = find_source(folder, find_cases if task == "cardiac" else find_photos, moved_to)  # type: ignore[misc]
+        case: Any = find_source(folder, find_cases if task == "cardiac" else find_photos, moved_to)
     except SemiSegError as error:
         if moved_to:
             raise

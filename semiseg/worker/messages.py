@@ -35,7 +35,7 @@ class _Pickler(pickle.Pickler):
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, np.ndarray):
-            return _array, (pickle.PickleBuffer(np.ascontiguousarray(value)), value.dtype.str, value.shape)
+            return _array, (pickle.PickleBuffer(np.ascontiguousarray(value).data), value.dtype.str, value.shape)
         if isinstance(value, np.generic):
             return type(value.item()), (value.item(),)
         if isinstance(value, Path):
@@ -46,7 +46,7 @@ class _Pickler(pickle.Pickler):
 
 
 def _array(data: bytes, dtype: str, shape: tuple[int, ...]) -> Array:
-    return np.require(np.frombuffer(data, dtype).reshape(shape), requirements="AW")
+    return np.require(np.frombuffer(data, dtype).reshape(shape), requirements=["ALIGNED", "WRITEABLE"])
 
 
 def _path(text: str) -> Path:
