@@ -3,6 +3,7 @@ import io
 import json
 import re
 import shutil
+import sys
 
 import nrrd
 import numpy as np
@@ -12,6 +13,7 @@ from PIL import Image
 
 import semiseg
 from photos import as_dicom_photo, as_photo, ellipse, photo_dataset, skin
+from semiseg.cli.main import main
 from semiseg.files import read_json, write_json
 from semiseg.lesion.labels import SKIN_LESION
 from semiseg.lesion.measure import Reading, measure
@@ -64,6 +66,13 @@ def test_a_cohort_gives_pythons_result_which_measure_repeats_and_resumes(tmp_pat
     edited = semiseg.measure_labels(out / "plain")
     assert (edited["area_px"], edited["edited"], edited["model"]) == (MASK.sum(), True, tiny.identity)
     assert "files_changed" in summary(out)["plain"]["warnings"]
+
+
+def test_a_name_that_the_console_cannot_spell_stops_nothing(tmp_path, tiny_lesion_model, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    path = as_photo(tmp_path / "李.png", PIXELS)
+    assert main(["lesion", str(path), "--output", str(tmp_path / "out"), "--model", str(tiny_lesion_model)]) == 0
+    assert sys.stdout.buffer.getvalue().startswith(rb"\u674e: ") and list(summary(tmp_path / "out")) == ["李"]
 
 
 def test_the_report_shows_the_numbers_and_the_contour(tmp_path, tiny):

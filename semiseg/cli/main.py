@@ -1,5 +1,6 @@
 """The entry point: runs a command, and turns every failure into one line."""
 
+import io
 import logging
 import os
 import sys
@@ -16,6 +17,8 @@ def main(arguments: Sequence[str] | None = None, write_scene: Callable[..., None
     """`write_scene` serves --scene in place of slicer-core."""
     options = parse(arguments)
     options.write_scene = write_scene
+    if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a log file's code page lacks most names' letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     log, handler = logging.getLogger("semiseg"), logging.StreamHandler()
     log.setLevel(logging.INFO)
     log.addHandler(handler)
