@@ -56,3 +56,11 @@ def photograph(path):
         [ndimage.affine_transform(grey, [z, z], 64 - 64 * z, order=1, mode="mirror") for z in row] for row in zooms
     ]
     return stack_of(np.array(pixels))
+
+
+def still(cine):
+    """One picture, taken twice."""
+    noise = np.random.default_rng(0).standard_normal((2, *cine.pixels.shape[1:]), np.float32)
+    return stack_of(
+        abs(cine.pixels[:1] + 0.02 * np.percentile(cine.pixels, 99) * noise), cine.geometry.pixel_spacing_mm[0]
+    )

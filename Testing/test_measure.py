@@ -6,22 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from flaws import changed, with_slices
 from forms import as_acdc, as_nifti
 from semiseg import measure_labels
 from semiseg.cardiac.measure import Reading, measure, warning_codes
 from semiseg.cardiac.phases import Phases
 from semiseg.imaging.cine import Subject
-
-
-def changed(labels, change, **reading):
-    pixels = labels.pixels.copy()
-    change(pixels)
-    return measure(labels.with_pixels(pixels), Reading.of(labels, **reading))
-
-
-def with_slices(labels, kept):
-    geometry = replace(labels.geometry, slice_origins_mm=labels.geometry.slice_origins_mm[kept])
-    return replace(labels, pixels=labels.pixels[:, kept], geometry=geometry)
 
 
 def test_the_phantom_measures_as_its_formulas_say(phantom):

@@ -8,19 +8,25 @@ import json
 import sys
 import tarfile
 import tempfile
+import time
+import timeit
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
 from damage import DAMAGES
+from hard_cines import FORMS, sunnybrook_stacks
 from scipy import ndimage
 
-from semiseg.cardiac.frame import bounding_box
-from semiseg.cardiac.labels import LV
-from semiseg.cardiac.measure import Metrics, measure, warning_codes
+from semiseg.cardiac.frame import bounding_box, summarise_frame
+from semiseg.cardiac.labels import LV, MYOCARDIUM, RV
+from semiseg.cardiac.measure import Metrics, Reading, measure, measure_frames, warning_codes
 from semiseg.cardiac.model import CardiacModel, load_cardiac_model
+from semiseg.cardiac.phantom import make_phantom
+from semiseg.cardiac.result import CardiacResult
 from semiseg.cardiac.segment import segment_and_measure
 from semiseg.errors import SemiSegError
 from semiseg.imaging.acdc import read_acdc_images, read_acdc_labels
@@ -31,13 +37,21 @@ sys.path.append(str(Path(__file__).parents[1] / "Testing"))
 import impostors
 
 POINTS = {"lv_ef_percent": 5, "rv_ef_percent": 10}
-SHARES = {"lv_edv_ml": 0.1, "rv_edv_ml": 0.2, "lv_mass_g": 0.2}
+SHARES = {"lv_edv_ml": 0.1, "rv_edv_ml": 0.2, "myocardium_ed_ml": 0.2}
 
 
-def is_bad(metrics: Metrics, reference: Metrics) -> bool:
-    limits = POINTS | {key: share * (reference[key] or 0) for key, share in SHARES.items()}
-    known = (key for key in limits if reference[key] is not None)
-    return any(metrics[key] is None or abs(metrics[key] - reference[key]) > limits[key] for key in known)
+def unchecked(labels: Cine) -> dict[str, float]:
+    """What the labels of ED and ES give if nothing is checked, so that a false alarm cannot make a result bad."""
+    voxel_ml = labels.geometry.pixel_area_mm2 * labels.geometry.slice_distance_mm / 1000
+    rv, wall, lv = ((labels.pixels == s.value).sum((1, 2, 3)).clip(1) * voxel_ml for s in (RV, MYOCARDIUM, LV))
+    efs = {"lv_ef_percent": 100 * (1 - lv[1] / lv[0]), "rv_ef_percent": 100 * (1 - rv[1] / rv[0])}
+    return efs | {"lv_edv_ml": lv[0], "rv_edv_ml": rv[0], "myocardium_ed_ml": wall[0]}
+
+
+def is_bad(labels: Cine, reference: Cine) -> bool:
+    found, true = unchecked(labels), unchecked(reference)
+    limits = POINTS | {key: share * true[key] for key, share in SHARES.items()}
+    return any(abs(found[key] - true[key]) > limit for key, limit in limits.items())
 
 
 def new_findings(metrics: Metrics, before: Metrics) -> list[Metrics]:
@@ -63,9 +77,9 @@ def fired(name: str, results: list[Metrics]) -> None:
     row(name, len(results), sum(bool(metrics["warnings"]) for metrics in results), voided, listed)
 
 
-def run(cine: Cine, model: CardiacModel) -> Metrics | None:
+def run(cine: Cine, model: CardiacModel) -> CardiacResult | None:
     try:
-        return segment_and_measure(cine, model).metrics
+        return segment_and_measure(cine, model)
     except SemiSegError:
         return None
 
@@ -88,22 +102,26 @@ def on_results(splits: dict[str, list[Cine]], scans: list[Cine], model: CardiacM
     head("result", "cases", "warned", "with a value voided", "codes")
     for split, labels in splits.items():
         fired(f"ACDC's {split} labels", list(map(measure, labels)))
-    references = list(map(measure, splits["validation"]))
+    references = splits["validation"]
     for name, variants in (("validation scans", lambda cine: [cine]), ("degraded validation scans", degraded)):
         pairs = [
             (run(cine, model), truth) for scan, truth in zip(scans, references, strict=True) for cine in variants(scan)
         ]
         for verdict, bad in (("good", False), ("bad", True)):
-            fired(f"The model on {name}, {verdict}", [m for m, truth in pairs if m and is_bad(m, truth) == bad])
-        row(f"The model on {name}, refused", sum(metrics is None for metrics, _ in pairs), "", "", "")
+            results = [found.metrics for found, truth in pairs if found and is_bad(found.labels, truth) == bad]
+            fired(f"The model on {name}, {verdict}", results)
+        row(f"The model on {name}, refused", sum(found is None for found, _ in pairs), "", "", "")
 
 
 def on_damage(cases: list[Cine]) -> None:
     head("damage", "made bad", "caught", "mostly by")
     references, totals = list(map(measure, cases)), np.zeros(2, int)
     for name, damage in DAMAGES.items():
-        pairs = zip((measure(damage(labels)) for labels in cases), references, strict=True)
-        found = [{f["code"] for f in new_findings(m, truth)} for m, truth in pairs if is_bad(m, truth)]
+        found = [
+            {finding["code"] for finding in new_findings(measure(damaged), before)}
+            for labels, before in zip(cases, references, strict=True)
+            if is_bad(damaged := damage(labels), labels)
+        ]
         commonest = Counter(code for codes in found for code in sorted(codes)).most_common(1)
         totals += (counts := (len(found), sum(map(bool, found))))
         row(name, *counts, "".join(f"`{code}`" for code, _ in commonest))
@@ -143,12 +161,37 @@ def on_impostors(data: Path, scans: list[tuple[Cine, Cine]], model: CardiacModel
         ),
         "Their fields beside the heart": (impostors.beside_the_heart(*scan) for scan in scans),
         "Skin and colon photographs, made to shrink like a heart": map(impostors.photograph, photographs),
+        "One frame of each validation scan, twice": (impostors.still(images) for images, _ in scans),
     }
-    head("input", "cases", "refused", "EF is `null`", "given an EF")
+    outcomes("not a short-axis cine", kinds, model)
+
+
+def on_hard_cines(data: Path, scans: list[tuple[Cine, Cine]], model: CardiacModel) -> None:
+    kinds = {name: starmap(form, scans) for name, form in FORMS.items()}
+    sunnybrook = (
+        cine for split in ("train", "validation") for cine in sunnybrook_stacks(data / "sunnybrook-slices", split)
+    )
+    outcomes("hard but real", {**kinds, "Sunnybrook's 40 other patients, ED and ES": sunnybrook}, model)
+
+
+def outcomes(title: str, kinds: Mapping[str, Iterable[Cine]], model: CardiacModel) -> None:
+    head(title, "cases", "refused", "both EFs `null`", "given an EF")
     for name, cines in kinds.items():
-        results = [run(cine, model) for cine in cines]
+        results = [found and found.metrics for found in (run(cine, model) for cine in cines)]
         with_ef = [m["lv_ef_percent"] is not None or m["rv_ef_percent"] is not None for m in results if m]
         row(name, len(results), results.count(None), with_ef.count(False), with_ef.count(True))
+
+
+def on_speed() -> None:
+    """After a stroke in the ED frame, whose wall is then measured again."""
+    labels = make_phantom(frames=30, slices=12, size_px=256).labels
+    frames, reading = [summarise_frame(frame) for frame in labels.pixels], Reading.of(labels)
+
+    def stroke() -> None:
+        measure_frames([summarise_frame(labels.pixels[0]), *frames[1:]], labels.geometry, reading)
+
+    median_s = np.median(timeit.repeat(stroke, timer=time.process_time, number=1, repeat=21))
+    print(f"\nMeasuring 30 frames of 12 x 256 x 256 after a stroke: {1000 * median_s:.0f} ms of CPU")
 
 
 def main() -> None:
@@ -165,6 +208,8 @@ def main() -> None:
     on_damage(splits["train"] + splits["validation"])
     on_whole_cines(options.data, model)
     on_impostors(options.data, scans, model)
+    on_hard_cines(options.data, scans, model)
+    on_speed()
 
 
 if __name__ == "__main__":

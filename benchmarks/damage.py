@@ -57,7 +57,7 @@ def _offsets(pixels: Array) -> Array:
 
 
 def _lose_a_sector(pixels: Array, slices: Array) -> None:
-    for index in slices[len(slices) // 3 :][:3]:
+    for index in slices:
         pixels[index][(abs(np.angle(_offsets(pixels[index]))) < np.pi / 4) & (pixels[index] == MYOCARDIUM.value)] = 0
 
 
@@ -90,7 +90,7 @@ _ALL = (RV.value, MYOCARDIUM.value, LV.value)
 DAMAGES: dict[str, Damage] = {
     "A middle slice is empty at ED": _erased(ED, slice(2, 3), *_ALL),
     "Half of a middle slice is empty at ED": _painted(ED, _lose_half_a_slice),
-    "A quarter of the wall is lost in three slices at ED": _painted(ED, _lose_a_sector),
+    "A quarter of the wall is lost at ED": _painted(ED, _lose_a_sector),
     "The top slice is empty at ED": _erased(ED, slice(1), *_ALL),
     "The top two slices are empty at ES": _erased(ES, slice(2), *_ALL),
     "The last three slices are empty at ED": _erased(ED, slice(-3, None), *_ALL),

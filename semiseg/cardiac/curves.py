@@ -1,6 +1,6 @@
 """Volumes over the heartbeat, and the faults that void them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,7 +14,10 @@ from semiseg.cardiac.stack_checks import stack_faults
 from semiseg.imaging.geometry import Array, Geometry
 
 # Those that `accept_gaps` lifts.
-ACCEPTABLE_CODES = ("missing_slice", "structure_gap", "apex_not_covered", "base_not_covered")
+ACCEPTABLE_CODES = (
+    *("missing_slice", "structure_gap", "apex_not_covered", "base_not_covered"),
+    *("beyond_apex", "not_short_axis", "no_rv_found"),
+)
 _FRAMES_FOR_JUMPS = 8
 
 
@@ -29,14 +32,16 @@ class Curves:
     faults: list[Fault]
 
 
-def volume_curves(frames: Sequence[FrameSummary], geometry: Geometry, *, accept_gaps: bool = False) -> Curves:
-    """`accept_gaps` is a person's word that the labels may be measured although slices are missing or empty."""
+def volume_curves(
+    frames: Sequence[FrameSummary], geometry: Geometry, *, accept_gaps: bool = False, known: Iterable[Fault] = ()
+) -> Curves:
+    """`accept_gaps` is a person's word that the labels may be measured as they are. `known` faults join those found."""
     stack = Stack.of(frames, geometry)
     volumes_ml = {s: np.array([frame.areas_px[s] for frame in frames]) * stack.ml_per_px for s in STRUCTURES}
     curves = {structure: _curve(slices) for structure, slices in volumes_ml.items()}
     estimate = _curve(np.array([bridged(slices) for slices in volumes_ml[LV]]))
     jumps = {LV: _jumps(estimate), RV: _jumps(curves[RV]), MYOCARDIUM: _jumps(curves[MYOCARDIUM])}
-    faults = list(stack_faults(frames, stack))
+    faults = [*known, *stack_faults(frames, stack)]
     for index, frame in enumerate(frames):
         faults += (replace(fault, frames=(index,)) for fault in frame_faults(frame, stack))
     faults += _jump_faults(volumes_ml, jumps)
@@ -57,9 +62,18 @@ def _usual(values: Array) -> Array:
 
 
 def _jumps(curve: Array) -> Array:
+    marks = np.zeros(len(curve), bool)
     if np.isfinite(curve).sum() < _FRAMES_FOR_JUMPS:
-        return np.zeros(len(curve), bool)
-    return np.asarray(abs(curve - _usual(curve)) > max(0.1, 3 / len(curve)) * np.nanpercentile(curve, 80))
+        return marks
+    limit = max(0.1, 3 / len(curve)) * np.nanpercentile(curve, 80)
+    # The median alone would cut off the first frame of a prospectively gated cine, whose two ends do not meet.
+    kinks = np.pad(abs(np.diff(curve, 2)) > limit, 1)
+    suspect, mended = kinks | np.roll(kinks, 1) | np.roll(kinks, -1), curve.copy()
+    # The worst first, since bad frames drag the median away from a good neighbour.
+    while (off := np.nan_to_num(abs(curve - (usual := _usual(mended))) * suspect * ~marks)).max() > limit:
+        worst = off.argmax()
+        marks[worst], mended[worst] = True, usual[worst]
+    return marks
 
 
 def _jump_faults(volumes_ml: dict[Structure, Array], jumps: dict[Structure, Array]) -> Iterator[Fault]:

@@ -1,6 +1,6 @@
 """What a check finds, and how it is told."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
@@ -39,6 +39,11 @@ def merged(faults: Iterable[Fault]) -> list[Fault]:
     for fault in faults:
         frames.setdefault(replace(fault, frames=()), set()).update(fault.frames)
     return [replace(fault, frames=tuple(sorted(found))) for fault, found in frames.items()]
+
+
+def by_weight(faults: Iterable[Fault], phases: Set[int | None]) -> list[Fault]:
+    """First those that bear on the measured frames, and of those the ones that void a value."""
+    return sorted(faults, key=lambda fault: (bool(fault.frames) and phases.isdisjoint(fault.frames), not fault.voids))
 
 
 def slice_names(slices: Iterable[int], count: int) -> str:

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from semiseg.cardiac.faults import Fault
-from semiseg.cardiac.labels import LV, MYOCARDIUM, STRUCTURES, Structure
+from semiseg.cardiac.labels import LV, MYOCARDIUM, RV, STRUCTURES, Structure
 from semiseg.imaging.geometry import Array
 
 # Of the LV's border. The base is partly open; an RV mistaken for the LV has myocardium along the septum alone.
 MIN_WALL_SHARE = 0.6
+_RV_SHARE = 0.1  # of the LV with its wall; ACDC's training labels have over 0.18 at ED
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,11 @@ class FrameSummary:
     def left_px(self) -> Array:
         """The area of the LV with its wall."""
         return np.asarray(self.areas_px[LV] + self.areas_px[MYOCARDIUM])
+
+    @property
+    def has_rv(self) -> bool:
+        """Whether there is more than a trace of it."""
+        return bool(self.areas_px[RV].sum() > _RV_SHARE * self.left_px.sum())
 
     @property
     def wall_share(self) -> float | None:

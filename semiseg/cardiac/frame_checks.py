@@ -8,6 +8,7 @@ from semiseg.cardiac.faults import Fault, slice_names
 from semiseg.cardiac.frame import MIN_WALL_SHARE, FrameSummary
 from semiseg.cardiac.labels import LV, MYOCARDIUM, STRUCTURES
 from semiseg.cardiac.stack import Stack, bridged
+from semiseg.imaging.geometry import Array
 
 _CLOSING_CAVITY_MM2 = 200.0  # a cavity this small may truly close in the next slice
 _DIP_SHARE = 0.6  # of the smaller neighbour's area
@@ -16,6 +17,7 @@ _OUTFLOW_MM = 7.5  # this near to the most basal slice, the outflow tract may op
 _BASAL_WALL_SHARE = 0.5  # the usual rule for counting a basal slice as ventricle
 _WIDE_END_SHARE = 0.5  # of the largest area of the LV with its wall
 _OPEN_END_SHARE = 0.6  # of the cavity's largest area
+_WIDENING = 1.5  # of the cavity's area in the slice before
 
 
 def frame_faults(frame: FrameSummary, stack: Stack) -> Iterator[Fault]:
@@ -29,7 +31,7 @@ def frame_faults(frame: FrameSummary, stack: Stack) -> Iterator[Fault]:
         text = f"The LV is labelled only in {slice_names(slices, len(stack))}"
         yield Fault("one_slice_labelled", text, (LV, MYOCARDIUM), tuple(slices))
     elif len(slices):
-        yield from _apex(frame, stack, slices[-1])
+        yield from _apex(frame, stack, slices)
 
 
 def _gaps(frame: FrameSummary, stack: Stack) -> Iterator[Fault]:
@@ -64,13 +66,20 @@ def _openings(frame: FrameSummary, stack: Stack) -> Iterator[Fault]:
         yield Fault("open_ring", text, (), (index,))
 
 
-def _apex(frame: FrameSummary, stack: Stack, last: int) -> Iterator[Fault]:
-    cavity, where = frame.areas_px[LV], slice_names([last], len(stack))
+def _apex(frame: FrameSummary, stack: Stack, slices: Array) -> Iterator[Fault]:
+    """`slices` hold the LV or its wall, the most basal first."""
+    cavity, last = frame.areas_px[LV], slices[-1]
+    where = slice_names([last], len(stack))
     wide = frame.left_px[last] > _WIDE_END_SHARE * frame.left_px.max()
-    if last != stack.from_base[-1]:
+    cut_off = wide and cavity[last] > _OPEN_END_SHARE * cavity.max()
+    narrowest = bridged(cavity)[slices[len(slices) // 2 :]].min()  # an empty slice is told as a gap
+    if cavity[last] > max(_WIDENING * narrowest, narrowest + _CLOSING_CAVITY_MM2 / stack.geometry.pixel_area_mm2):
+        text = f"The LV narrows and then widens again in {where}, which may lie beyond its apex"
+        yield Fault("beyond_apex", text, (LV, MYOCARDIUM) if cut_off else (), (last,))
+    elif last != stack.from_base[-1]:
         if wide and cavity[last] > _WIDE_END_SHARE * cavity.max():
             text = f"The LV's labels stop at {where}, where it is still wide"
             yield Fault("apex_not_labelled", text, (), (last,))
-    elif (cut_off := cavity[last] > _OPEN_END_SHARE * cavity.max()) or wide:
+    elif wide:
         text = f"The stack does not reach the apex: the LV is still wide in {where}"
         yield Fault("apex_not_covered", text, STRUCTURES if cut_off else (), (last,))

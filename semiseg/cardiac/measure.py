@@ -11,10 +11,11 @@ from scipy import ndimage
 from semiseg import notice
 from semiseg.cardiac.curves import volume_curves
 from semiseg.cardiac.cycle_checks import absences, cycle_faults, phase_faults, stroke_faults
-from semiseg.cardiac.faults import Fault, merged
+from semiseg.cardiac.faults import Fault, by_weight, merged
 from semiseg.cardiac.frame import FrameSummary, summarise_frame
 from semiseg.cardiac.labels import LV, MYOCARDIUM, RV, STRUCTURES
 from semiseg.cardiac.phases import Phases, find_phases
+from semiseg.cardiac.stack_checks import lone_lv
 from semiseg.cardiac.wall import wall_metrics
 from semiseg.imaging.cine import Cine, Subject
 from semiseg.imaging.geometry import Array, Geometry
@@ -69,7 +70,8 @@ def measure(labels: Cine, reading: Reading | None = None) -> Metrics:
 
 def measure_frames(frames: Sequence[FrameSummary], geometry: Geometry, reading: Reading) -> Metrics:
     """The content of metrics.json. NaN stands for "unknown" until the end, so it reaches all that depends on it."""
-    curves = volume_curves(frames, geometry, accept_gaps=reading.accept_gaps)
+    doubts = lone_lv(frames) if reading.model and not reading.edited else ()
+    curves = volume_curves(frames, geometry, accept_gaps=reading.accept_gaps, known=doubts)
     phases = find_phases(curves, reading.phases)
     ed, es = phases.ed_frame, phases.es_frame
     rv_ed = ed if phases.rv_ed_frame is None else phases.rv_ed_frame
@@ -126,7 +128,7 @@ def measure_frames(frames: Sequence[FrameSummary], geometry: Geometry, reading: 
         values |= {f"{structure.key}_{name}": value for name, value in ventricle.items()}
     faults += cycle_faults(frames, curves, ed, es)
     faults += stroke_faults(frames, curves, (ed, es), (rv_ed, rv_es))
-    faults = merged(faults)
+    faults = by_weight(merged(faults), {ed, es, rv_ed, rv_es})
     myocardium_ml = _at(curves.trusted_ml[MYOCARDIUM], ed)
     values |= {
         "myocardium_ed_ml": myocardium_ml,

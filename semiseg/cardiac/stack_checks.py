@@ -33,7 +33,7 @@ def stack_faults(frames: Sequence[FrameSummary], stack: Stack) -> Iterator[Fault
         return
     widest = int(fullest.left_px.argmax())
     if ovality(fullest, stack) > OVAL:
-        text = f"This is no short-axis view: the LV is oblong in {slice_names([widest], len(stack))}"
+        text = f"This may be no short-axis view: the LV is oblong in {slice_names([widest], len(stack))}"
         yield Fault("not_short_axis", text, STRUCTURES, (widest,), labelled)
     elif not _plausible_size(fullest, stack):
         length, width = stack.lv_size_mm(fullest)
@@ -46,6 +46,15 @@ def stack_faults(frames: Sequence[FrameSummary], stack: Stack) -> Iterator[Fault
         first, (length, width) = stack.from_base[0], stack.lv_size_mm(fullest)
         text = f"The stack may not reach the base: the heart stays wide in {slice_names([first], len(stack))}"
         yield Fault("base_not_covered", text, STRUCTURES if length < _STUMP * width else (), (first,), labelled)
+
+
+def lone_lv(frames: Sequence[FrameSummary]) -> Iterator[Fault]:
+    """For a model's unedited labels. It can take a stomach for an LV, but then finds no RV beside it."""
+    fullest = max(frames, key=lambda frame: frame.left_px.sum())
+    if fullest.left_px.any() and not any(frame.has_rv for frame in frames):
+        widest = int(fullest.left_px.argmax())
+        text = f"The LV in {slice_names([widest], len(fullest.labels))} has no RV beside it; it may be another organ"
+        yield Fault("no_rv_found", text, STRUCTURES, (widest,), tuple(range(len(frames))))
 
 
 def ovality(frame: FrameSummary, stack: Stack) -> float:

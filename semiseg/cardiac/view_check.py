@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import ndimage
 
 from semiseg.cardiac.frame import FrameSummary
-from semiseg.cardiac.labels import LV, RV
+from semiseg.cardiac.labels import LV
 from semiseg.cardiac.stack import Stack
 from semiseg.cardiac.stack_checks import OVAL, ovality
 from semiseg.errors import SemiSegError
@@ -13,9 +14,10 @@ from semiseg.imaging.cine import Cine
 from semiseg.imaging.geometry import Array
 
 _CLOSED_RING = 0.9  # of a slice's LV border
-_IN_RINGS, _IN_RINGS_WITHOUT_RV = 0.5, 0.8  # of the LV's volume; ACDC's training labels have over 0.9
-_RV_SHARE = 0.1  # of the LV with its wall; they have over 0.18
-_MOTION_RATIO = 1.3  # of the change in the heart to that around it; they have over 2.5
+# Each limit has a stricter second value, for an LV that is oblong or has no RV. A real heart can be either.
+_IN_RINGS = (0.6, 0.8)  # of the LV's volume; ACDC's training labels have over 0.9
+_MOTION_RATIO = (1.3, 2.5)  # of the change in the heart to that around it
+_NOISE_MM = 7.0
 
 
 def check_short_axis(cine: Cine, labels: Array, frames: Sequence[FrameSummary]) -> None:
@@ -33,14 +35,16 @@ def _doubt(cine: Cine, labels: Array, frames: Sequence[FrameSummary]) -> str | N
     largest, smallest = found[volumes.argmax()], found[volumes.argmin()]
     # The median, so that a few frames that the model got wrong do not condemn the cine.
     in_rings = np.median([_share_in_rings(frames[index]) for index in found])
-    has_rv = frames[largest].areas_px[RV].sum() > _RV_SHARE * frames[largest].left_px.sum()
-    if in_rings < (_IN_RINGS if has_rv else _IN_RINGS_WITHOUT_RV):
-        return "no left ventricle with a ring of muscle was found"
-    if ovality(max(frames, key=lambda frame: frame.left_px.sum()), stack) > OVAL:
-        return "the left ventricle is oblong, as in a long-axis view"
-    change = np.nan_to_num(abs(cine.pixels[largest].astype(np.float32) - cine.pixels[smallest]), posinf=0)
-    heart = labels[largest] > 0
-    if not heart.all() and change[heart].mean() < _MOTION_RATIO * change[~heart].mean():
+    oblong = ovality(frames[largest], stack) > OVAL
+    strict = oblong or not frames[largest].has_rv
+    if in_rings < _IN_RINGS[strict]:
+        ringless = "no left ventricle with a ring of muscle was found"
+        return "the left ventricle is oblong and open, as in a long-axis view" if oblong else ringless
+    change = np.nan_to_num(cine.pixels[largest].astype(np.float32) - cine.pixels[smallest], posinf=0, neginf=0)
+    # Noise changes everywhere alike, and would hide the beat of a poor scan.
+    sizes = [1, *(max(1, round(_NOISE_MM / spacing)) for spacing in cine.geometry.pixel_spacing_mm)]
+    change, heart = abs(ndimage.uniform_filter(change, sizes)), labels[largest] > 0
+    if not heart.all() and change[heart].mean() < _MOTION_RATIO[strict] * change[~heart].mean():
         return "no beating left ventricle was found"
     return None
 

@@ -39,7 +39,8 @@ SEGMENTS = (
 _CLOSED_SHARE = 0.9  # of a ring's or a segment's rays, which must meet the wall
 _SEPTUM_DEGREES = (40, 220)
 _ANTERIOR_WALL = np.array([0, -1, 2]) / np.sqrt(5)  # in LPS it faces the head, and less the chest
-_CLEARLY_ANTERIOR = 0.3  # a cosine
+_FRONT, _APEX = (0, -1, 0), (0, -1, -1)  # the RV lies in front of the LV, and the apex points forward and down
+_CLEARLY_ANTERIOR, _OBLIQUE = 0.3, 0.99  # cosines
 
 
 def wall_metrics(frames: Sequence[FrameSummary], curves: Curves, ed: int | None, es: int | None) -> dict[str, Any]:
@@ -108,12 +109,21 @@ def _oriented(rays: list[Rays], levels: list[Array], middle: float, half: float,
         sectors = _sectors(sign * _wrapped(ANGLES - middle), half)
         for phase, (cast, thirds) in enumerate(zip(rays, levels, strict=True)):
             sides[side, phase] = _means(cast.thickness_mm, thirds, sectors)
-    facing = plane_axes(stack.geometry) @ [-np.sin(middle), np.cos(middle)] @ _ANTERIOR_WALL
-    if stack.geometry.oriented and abs(facing) >= _CLEARLY_ANTERIOR:
+    septum, beside = (plane_axes(stack.geometry) @ [np.cos(at), np.sin(at)] for at in (middle, middle + np.pi / 2))
+    facing = beside @ _ANTERIOR_WALL
+    if stack.geometry.oriented and _lies_as_a_heart(septum, stack) and abs(facing) >= _CLEARLY_ANTERIOR:
         return sides[int(facing < 0)], True
     # The labels alone decide, so that every way to store them gives one result: the thicker half goes on top.
     upper = [0 <= segment.start_degrees % 360 <= 180 - segment.width_degrees for segment in SEGMENTS]
     return sides[np.nansum(sides[:, 0, upper], 1).argmax()], False
+
+
+def _lies_as_a_heart(septum: Array, stack: Stack) -> bool:
+    """A converter may flip the pixels and keep the header, or make up an axial one. Dextrocardia passes."""
+    geometry = stack.geometry
+    base, apex = geometry.slice_positions_mm[stack.from_base[[0, -1]]]
+    downwards = geometry.normal * np.sign(apex - base)
+    return bool(abs(downwards).max() < _OBLIQUE and downwards @ _APEX > 0 and septum @ _FRONT > 0)
 
 
 def _sectors(offsets: Array, half_septum: float) -> Array:

@@ -22,6 +22,12 @@ _RADII = (110, 79, 48, 14)
 _SCALE = np.array([(247, 251, 255), (158, 202, 225), (49, 130, 189), (8, 48, 107)])
 
 
+def bullseyes(metrics: Metrics) -> dict[str, str]:
+    """Each plot that has a value, by its title. `bullseye_caption` explains them, or says why there are none."""
+    known = (key for key in PLOTS if any(value is not None for value in metrics[key]))
+    return {PLOTS[key][0]: bullseye(metrics, key) for key in known}
+
+
 def bullseye(metrics: Metrics, key: str) -> str:
     """`key` is one of `PLOTS`. The base is outside and the septum on the left."""
     title, decimals, top = PLOTS[key]
@@ -40,16 +46,12 @@ def bullseye(metrics: Metrics, key: str) -> str:
     return svg.drawing(*_SIZE, title, [*parts, *_legend(top)])
 
 
-def has_segments(metrics: Metrics) -> bool:
-    return any(value is not None for value in metrics["wall_thickness_ed_mm"])
-
-
 def is_named(metrics: Metrics) -> bool:
     return all(metrics["wall_segment_names"])
 
 
 def bullseye_caption(metrics: Metrics) -> str:
-    if not has_segments(metrics):
+    if all(value is None for key in PLOTS for value in metrics[key]):
         return "No segments: they need a sound LV at ED, with a closed wall in three slices and the RV beside it."
     caption = "The base is outside. S is septal and L lateral; the dots are the RV's insertion points."
     if is_named(metrics):

@@ -6,11 +6,12 @@ from PIL import Image
 
 from semiseg.cardiac.labels import STRUCTURES
 from semiseg.cardiac.measure import CONVENTION, Metrics, warning_texts
-from semiseg.report.bullseye import PLOTS, bullseye, bullseye_caption, has_segments
+from semiseg.report.bullseye import bullseye_caption, bullseyes
 from semiseg.report.page import Html, columns, figure, legend, note, page, picture, section, table
 from semiseg.report.table import HEADINGS, table_rows
 from semiseg.report.volume_plot import volume_plot
 
+_PLOTS_IN_A_ROW = 3
 _SUBJECT = (
     ("Height", "height_cm", "{:g} cm"),
     ("Weight", "weight_kg", "{:g} kg"),
@@ -22,7 +23,8 @@ _SUBJECT = (
 def cardiac_report(metrics: Metrics, sheets: Mapping[str, Image.Image]) -> str:
     """`sheets` are those of `contour_sheets`."""
     used = [f"{name} {form.format(metrics[key])}." for name, key, form in _SUBJECT if metrics[key] is not None]
-    plots = [columns(*(Html(bullseye(metrics, key)) for key in PLOTS))] if has_segments(metrics) else []
+    plots = [Html(plot) for plot in bullseyes(metrics).values()]
+    wall = columns(*plots, *[""] * (_PLOTS_IN_A_ROW - len(plots))) if plots else Html()
     sections = [
         section(
             "Volumes and function",
@@ -32,7 +34,7 @@ def cardiac_report(metrics: Metrics, sheets: Mapping[str, Image.Image]) -> str:
             ),
             note(" ".join([*used, CONVENTION, "A value that the input cannot give is n/a, or a gap in a curve."])),
         ),
-        section("Wall thickness and thickening", figure(Html("".join(plots)), bullseye_caption(metrics))),
+        section("Wall thickness and thickening", figure(wall, bullseye_caption(metrics))),
         section(
             "Contours",
             legend({structure.name: structure.colour for structure in STRUCTURES}),

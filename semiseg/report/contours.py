@@ -24,11 +24,14 @@ _EMPTY = (255, 255, 255, 0)  # white on paper, and clear over black
 def contour_sheets(cine: Cine, labels: Cine, metrics: Metrics) -> dict[str, Image.Image]:
     """For each phase, its title and a picture of all its slices, numbered from 1."""
     phases = {name: metrics[f"{name.lower()}_frame"] for name in ("ED", "ES")}
+    own = {name: frame for name in phases if (frame := metrics[f"rv_{name.lower()}_frame"]) != phases[name]}
+    phases |= {f"RV {name}": frame for name, frame in own.items()}
     shown = {f"{name}, frame {frame}": frame for name, frame in phases.items() if frame is not None} or {"Frame 0": 0}
     frames, slices, spacing = list(shown.values()), cine.pixels.shape[1], cine.geometry.pixel_spacing_mm
     box = bounding_box(labels.pixels[frames], margin=round(_MARGIN_MM / min(spacing)))
     pixels, marks = (source.pixels[..., box[0], box[1]][frames] for source in (cine, labels))
-    low, high = np.nanpercentile(pixels, (0.5, 99.5))
+    # By the heart's own brightness: fat near the coil would leave it dark.
+    low, high = np.nanpercentile(pixels, 0.5), np.nanpercentile(pixels[marks > 0] if marks.any() else pixels, 99.5)
     grey = (255 * to_unit_range(pixels, (low, high if high > low else low + 1))).astype(np.uint8)
     height_mm, width_mm = np.multiply(grey.shape[2:], spacing)
     size = _TILE_PX, max(1, round(_TILE_PX * min(2, height_mm / width_mm)))
