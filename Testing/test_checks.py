@@ -126,6 +126,13 @@ def test_a_models_lv_without_an_rv_has_no_ef_until_a_person_has_looked(pair):
         assert changed(pair, lose, **reading)["lv_ef_percent"] == measure(pair)["lv_ef_percent"]
 
 
+def test_a_models_lv_that_is_open_and_as_short_as_across_its_long_axis_has_no_ef(pair):
+    short = scaled(pair, 1, 1, 0.6)
+    assert measure(short, Reading(model="a model"))["warnings"] == []
+    metrics = changed(short, lambda pixels: repaint(pixels[:, 2:4, 66:80, 95:], WALL), model="a model")
+    assert finding(metrics, "not_short_axis")[:2] == ([1], [0, 1]) and metrics["lv_ef_percent"] is None
+
+
 def test_a_cine_that_stops_short_of_the_next_beat_keeps_its_first_frame_as_ed():
     beat = make_phantom(frames=60, size_px=128).labels
     metrics = measure(with_frames(beat, [0, 6, 10, 13, 16, 19, 22, *range(24, 44)]))

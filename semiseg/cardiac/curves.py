@@ -1,6 +1,6 @@
 """Volumes over the heartbeat, and the faults that void them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +11,7 @@ from semiseg.cardiac.frame_checks import frame_faults
 from semiseg.cardiac.labels import LV, MYOCARDIUM, RV, STRUCTURES, Structure
 from semiseg.cardiac.stack import Stack, bridged
 from semiseg.cardiac.stack_checks import stack_faults
+from semiseg.cardiac.view_check import view_faults
 from semiseg.imaging.geometry import Array, Geometry
 
 # Those that `accept_gaps` lifts.
@@ -33,15 +34,18 @@ class Curves:
 
 
 def volume_curves(
-    frames: Sequence[FrameSummary], geometry: Geometry, *, accept_gaps: bool = False, known: Iterable[Fault] = ()
+    frames: Sequence[FrameSummary], geometry: Geometry, *, accept_gaps: bool = False, unseen: bool = False
 ) -> Curves:
-    """`accept_gaps` is a person's word that the labels may be measured as they are. `known` faults join those found."""
+    """`accept_gaps` is a person's word that the labels may be measured as they are.
+
+    `unseen` labels are a model's, which no person has edited.
+    """
     stack = Stack.of(frames, geometry)
     volumes_ml = {s: np.array([frame.areas_px[s] for frame in frames]) * stack.ml_per_px for s in STRUCTURES}
     curves = {structure: _curve(slices) for structure, slices in volumes_ml.items()}
     estimate = _curve(np.array([bridged(slices) for slices in volumes_ml[LV]]))
     jumps = {LV: _jumps(estimate), RV: _jumps(curves[RV]), MYOCARDIUM: _jumps(curves[MYOCARDIUM])}
-    faults = [*known, *stack_faults(frames, stack)]
+    faults = [*(view_faults(frames, stack) if unseen else ()), *stack_faults(frames, stack)]
     for index, frame in enumerate(frames):
         faults += (replace(fault, frames=(index,)) for fault in frame_faults(frame, stack))
     faults += _jump_faults(volumes_ml, jumps)

@@ -15,7 +15,6 @@ from semiseg.cardiac.faults import Fault, by_weight, merged
 from semiseg.cardiac.frame import FrameSummary, summarise_frame
 from semiseg.cardiac.labels import LV, MYOCARDIUM, RV, STRUCTURES
 from semiseg.cardiac.phases import Phases, find_phases
-from semiseg.cardiac.stack_checks import lone_lv
 from semiseg.cardiac.wall import wall_metrics
 from semiseg.imaging.cine import Cine, Subject
 from semiseg.imaging.geometry import Array, Geometry
@@ -70,8 +69,8 @@ def measure(labels: Cine, reading: Reading | None = None) -> Metrics:
 
 def measure_frames(frames: Sequence[FrameSummary], geometry: Geometry, reading: Reading) -> Metrics:
     """The content of metrics.json. NaN stands for "unknown" until the end, so it reaches all that depends on it."""
-    doubts = lone_lv(frames) if reading.model and not reading.edited else ()
-    curves = volume_curves(frames, geometry, accept_gaps=reading.accept_gaps, known=doubts)
+    unseen = bool(reading.model) and not reading.edited
+    curves = volume_curves(frames, geometry, accept_gaps=reading.accept_gaps, unseen=unseen)
     phases = find_phases(curves, reading.phases)
     ed, es = phases.ed_frame, phases.es_frame
     rv_ed = ed if phases.rv_ed_frame is None else phases.rv_ed_frame

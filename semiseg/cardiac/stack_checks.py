@@ -48,15 +48,6 @@ def stack_faults(frames: Sequence[FrameSummary], stack: Stack) -> Iterator[Fault
         yield Fault("base_not_covered", text, STRUCTURES if length < _STUMP * width else (), (first,), labelled)
 
 
-def lone_lv(frames: Sequence[FrameSummary]) -> Iterator[Fault]:
-    """For a model's unedited labels. It can take a stomach for an LV, but then finds no RV beside it."""
-    fullest = max(frames, key=lambda frame: frame.left_px.sum())
-    if fullest.left_px.any() and not any(frame.has_rv for frame in frames):
-        widest = int(fullest.left_px.argmax())
-        text = f"The LV in {slice_names([widest], len(fullest.labels))} has no RV beside it; it may be another organ"
-        yield Fault("no_rv_found", text, STRUCTURES, (widest,), tuple(range(len(frames))))
-
-
 def ovality(frame: FrameSummary, stack: Stack) -> float:
     """The long over the short diameter of the LV with its wall, as a mean of the slices by their areas."""
     steps = stack.geometry.affine[:3, :2]
