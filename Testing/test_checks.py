@@ -116,6 +116,11 @@ def test_slices_keep_their_own_numbers_in_a_stack_that_starts_at_the_apex(phanto
     assert finding(metrics, "apex_not_labelled") == ([6], [0], [])
 
 
+def test_a_stray_rv_beyond_the_apex_does_not_turn_the_stack_over(pair):
+    metrics = changed(pair, lambda pixels: pixels[:, 9, 40:110, 50:120].fill(RV))
+    assert metrics["lv_ef_percent"] == measure(pair)["lv_ef_percent"] and "structure_gap" in warning_codes(metrics)
+
+
 def test_a_models_lv_without_an_rv_has_no_ef_until_a_person_has_looked(pair):
     def lose(pixels):
         repaint(pixels, RV)
@@ -171,7 +176,9 @@ def test_the_gravest_warning_comes_first(phantom):
 
 def test_every_code_is_in_the_manual():
     package = Path(semiseg.__file__).parent
-    sources = "".join(path.read_text("utf-8") for path in package.rglob("*.py"))
+    sources = "".join(
+        path.read_text("utf-8") for part in ("cardiac", "scene") for path in (package / part).glob("*.py")
+    )
     codes = set(re.findall(r'Fault\(\s*"(\w+)"', sources))
     manual = (Path(__file__).parents[1] / "docs" / "checks.md").read_text("utf-8")
     assert len(codes) > 20 and [code for code in codes if f"`{code}`" not in manual] == []

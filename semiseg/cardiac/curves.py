@@ -83,7 +83,7 @@ def _jumps(curve: Array) -> Array:
 def _jump_faults(volumes_ml: dict[Structure, Array], jumps: dict[Structure, Array]) -> Iterator[Fault]:
     for structure, marks in jumps.items():
         # What moves a ventricle's border moves the wall's too, and is told once.
-        for frame in np.flatnonzero(marks & ~jumps[LV] if structure is MYOCARDIUM else marks):
+        for frame in np.flatnonzero(marks & ~jumps[LV] if structure is MYOCARDIUM else marks).tolist():
             changes = (volumes_ml[structure] - _usual(volumes_ml[structure]))[frame]
             worst = int(np.argmax(changes * np.sign(changes.sum())))
             code, what = (

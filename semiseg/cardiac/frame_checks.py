@@ -37,11 +37,12 @@ def frame_faults(frame: FrameSummary, stack: Stack) -> Iterator[Fault]:
 def _gaps(frame: FrameSummary, stack: Stack) -> Iterator[Fault]:
     least_px = _CLOSING_CAVITY_MM2 / stack.geometry.pixel_area_mm2
     for structure, areas in frame.areas_px.items():
-        for index in np.flatnonzero((areas == 0) & (bridged(areas) > least_px)):
+        for index in np.flatnonzero((areas == 0) & (bridged(areas) > least_px)).tolist():
             text = f"{structure.name} is absent from {slice_names([index], len(stack))} but present on both sides"
             yield Fault("structure_gap", text, (structure,), (index,))
         beside = np.minimum(areas[:-2], areas[2:])
-        for index in 1 + np.flatnonzero((areas[1:-1] > 0) & (areas[1:-1] < _DIP_SHARE * beside) & (beside > least_px)):
+        dips = (areas[1:-1] > 0) & (areas[1:-1] < _DIP_SHARE * beside) & (beside > least_px)
+        for index in (1 + np.flatnonzero(dips)).tolist():
             text = f"{structure.name} is far smaller in {slice_names([index], len(stack))} than on both sides"
             yield Fault("partial_gap", text, (), (index,))
 
@@ -58,10 +59,10 @@ def _openings(frame: FrameSummary, stack: Stack) -> Iterator[Fault]:
     positions = stack.geometry.slice_positions_mm
     below_outflow = abs(positions - positions[stack.holding(frame.areas_px[LV])[0]]) > _OUTFLOW_MM
     open_mm = (frame.border_px - frame.walled_px) * np.sqrt(stack.geometry.pixel_area_mm2)
-    for index in np.flatnonzero(~below_outflow & (frame.walled_px < _BASAL_WALL_SHARE * frame.border_px)):
+    for index in np.flatnonzero(~below_outflow & (frame.walled_px < _BASAL_WALL_SHARE * frame.border_px)).tolist():
         text = f"Myocardium lines under half of the LV in {slice_names([index], len(stack))}, which may be the atrium"
         yield Fault("open_base", text, (), (index,))
-    for index in np.flatnonzero(below_outflow & (open_mm > _OPENING_MM)):
+    for index in np.flatnonzero(below_outflow & (open_mm > _OPENING_MM)).tolist():
         text = f"The myocardial ring is open, or the LV has a hole, in {slice_names([index], len(stack))}"
         yield Fault("open_ring", text, (), (index,))
 

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from semiseg.cardiac.frame import FrameSummary
+from semiseg.cardiac.labels import RV
 from semiseg.imaging.geometry import Array, Geometry
 
 
@@ -21,7 +22,8 @@ class Stack:
         """No header says which end is the base: it is the end towards which the heart is wider."""
         gaps = geometry.slice_gaps_mm
         depths = np.convolve(np.pad(gaps, 1, "edge"), [0.5, 0.5], "valid") if len(gaps) else np.ones(1)
-        areas = np.sum([areas for frame in frames for areas in frame.areas_px.values()], axis=0)
+        # The RV counts only beside the LV: a model can take the fat beyond the apex for a large one.
+        areas = np.sum([frame.left_px + np.minimum(frame.areas_px[RV], frame.left_px) for frame in frames], axis=0)
         order = np.arange(len(depths))
         # Weighting by the square leans towards the wide end, and a stray pixel at either end counts for nothing.
         if areas.any() and np.average(order, weights=areas**2.0) > np.average(order, weights=areas**0.5):

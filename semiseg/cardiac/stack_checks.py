@@ -59,7 +59,7 @@ def ovality(frame: FrameSummary, stack: Stack) -> float:
 def _missing_slices(frames: Sequence[FrameSummary], stack: Stack) -> Iterator[Fault]:
     gaps = stack.geometry.slice_gaps_mm
     usual = np.sort(gaps)[(len(gaps) - 1) // 2]
-    for index in np.flatnonzero(gaps >= _MISSING_SLICE_RATIO * usual):
+    for index in np.flatnonzero(gaps >= _MISSING_SLICE_RATIO * usual).tolist():
         if touched := tuple(s for s in STRUCTURES if any(f.areas_px[s][index : index + 2].any() for f in frames)):
             sizes = f"gap of {gaps[index]:.1f} mm, expected {usual:.1f}"
             text = f"A slice is missing after {slice_names([index], len(stack))} ({sizes})"

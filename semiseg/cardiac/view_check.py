@@ -46,7 +46,7 @@ def view_faults(frames: Sequence[FrameSummary], stack: Stack) -> Iterator[Fault]
 
 def _doubt(cine: Cine, labels: Array, frames: Sequence[FrameSummary]) -> str | None:
     stack, areas = Stack.of(frames, cine.geometry), np.array([frame.areas_px[LV] for frame in frames])
-    found = np.flatnonzero(np.count_nonzero(areas, axis=1) >= min(2, len(stack)))
+    found = np.flatnonzero(np.count_nonzero(areas, axis=1) >= min(2, len(stack))).tolist()
     if len(found) < len(frames) / 2:
         return "no left ventricle was found"
     volumes = areas[found].sum(1)
