@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from semiseg import __version__
+from semiseg.cli.dataset_parser import add_dataset_actions
 from semiseg.export.cardiac import EXPORTS
 from semiseg.export.lesion import EXPORTS as LESION_EXPORTS
 
@@ -44,7 +45,9 @@ def build_parser() -> argparse.ArgumentParser:
     lesion = command("lesion", "segment and measure skin lesions or polyps in photographs")
     _add_cohort(lesion, "a JPEG, PNG, TIFF, BMP, WebP or DICOM picture, or a folder of these")
     lesion.add_argument("--model", metavar="skin|polyp|PATH", help="default: skin")
-    _add_calibration(lesion)
+    scale = lesion.add_mutually_exclusive_group()
+    _add_calibration(scale)
+    scale.add_argument("--calibrations", type=Path, metavar="FILE", help="CSV: case, mm_per_pixel")
     _add_export(lesion, LESION_EXPORTS)
     _add_scene(lesion)
     _add_device(lesion)
@@ -60,10 +63,12 @@ def build_parser() -> argparse.ArgumentParser:
     _add_subject(measure)
     _add_calibration(measure)
 
+    add_dataset_actions(command("dataset", "keep the annotators' dataset: add, rank, approve, import, export"))
+
     train = command("train", "train a model; the same command resumes a stopped run")
     _add_dataset(train)
     train.add_argument("--output", type=Path, required=True, metavar="MODEL", help="the new model's folder")
-    train.add_argument("--recipe", default="default", metavar="R", help="default, paper, or a TOML file")
+    train.add_argument("--recipe", metavar="R", help="default, paper, retrain (a dataset's own), or a TOML file")
     train.add_argument("--minutes", type=float, metavar="M", help="fit the recipe's schedule into this time")
     train.add_argument("--labelled", default="train", metavar="SPLIT", help="use only this split's labels")
     train.add_argument("--cavity-slices", type=Path, metavar="DIR", help="PNG slices with masks of the LV cavity")
@@ -121,7 +126,9 @@ def _numbers(text: str) -> tuple[int, ...]:
 
 
 def _add_dataset(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("dataset", type=Path, metavar="DATASET", help="a folder of patients in ACDC's layout")
+    parser.add_argument(
+        "dataset", type=Path, metavar="DATASET", help="made by `dataset init`, or a plain folder of labelled cases"
+    )
 
 
 def _add_export(parser: argparse.ArgumentParser, formats: Iterable[str]) -> None:
@@ -130,7 +137,7 @@ def _add_export(parser: argparse.ArgumentParser, formats: Iterable[str]) -> None
     )
 
 
-def _add_calibration(parser: argparse.ArgumentParser) -> None:
+def _add_calibration(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--mm-per-pixel", type=float, metavar="X", help="the scale of a single photograph")
 
 

@@ -23,6 +23,8 @@ _SUBJECT = (
 def cardiac_report(metrics: Metrics, sheets: Mapping[str, Image.Image]) -> str:
     """`sheets` are those of `contour_sheets`."""
     used = [f"{name} {form.format(metrics[key])}." for name, key, form in _SUBJECT if metrics[key] is not None]
+    if metrics["dicom_series"]:
+        used.append(f"DICOM series {', '.join(map(str, metrics['dicom_series']))}.")
     plots = [Html(plot) for plot in bullseyes(metrics).values()]
     wall = columns(*plots, *[""] * (_PLOTS_IN_A_ROW - len(plots))) if plots else Html()
     sections = [
