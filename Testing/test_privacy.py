@@ -63,7 +63,7 @@ def cardiac_inputs(folder, fixture):
     meta = as_itk(folder / f"{NAME} meta.mha", *form)
     meta.write_bytes(meta.read_bytes().replace(b"NDims", f"Comment = {NAME}\nNDims".encode(), 1))
     (folder.parent / f"{NAME}.csv").write_text(f"case,height_cm\n{NAME} nifti,172\n")
-    return 4, ["cardiac", "--scene", "--export", "seg-nrrd", "--subjects", folder.parent / f"{NAME}.csv"]
+    return 4, ["cardiac", "--export", "seg-nrrd", "--subjects", folder.parent / f"{NAME}.csv"]
 
 
 def lesion_inputs(folder, fixture):
@@ -86,8 +86,8 @@ def test_a_planted_name_is_in_no_result_file(tmp_path, request, command, plant):
     inputs, output = tmp_path / NAME / "in", tmp_path / NAME / "out"
     inputs.mkdir(parents=True)
     count, (task, *options) = plant(inputs, request.getfixturevalue)
-    assert command(task, inputs, "--output", output, *options)[0] == 0
-    assert len(list(output.glob(f"{NAME}*/{'scene.mrb' if '--scene' in options else 'report.html'}"))) == count
+    assert command(task, inputs, "--output", output, "--scene", *options)[0] == 0
+    assert len(list(output.glob(f"{NAME}*/scene.mrb"))) == count
     assert leaks(output) == []
 
 

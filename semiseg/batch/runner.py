@@ -34,8 +34,8 @@ def run_cohort(
 ) -> int:
     """`cases` are keyed by their names in `output`. Returns how many failed."""
     with _holding(output):
-        for task in {task.name for _, task in cases.values()}:
-            check_task(output, task)
+        for task_name in {task.name for _, task in cases.values()}:
+            check_task(output, task_name)
         summary, to_do = Summary(output), {}
         for name, (case, task) in cases.items():
             rekey_result(output / name, case.key)

@@ -17,7 +17,7 @@ _log = logging.getLogger("semiseg")
 def run(options: Namespace) -> int:
     if task_of(options.dataset) == "lesion":
         store = open_store(options.dataset)
-        lesion = load_lesion_model(options.model or (store and store.bundled_model), device=options.device)
+        lesion = load_lesion_model(options.model or (store.bundled_model if store else None), device=options.device)
         _log.info("Device: %s", lesion.device.description)
         scores = evaluate_lesions(options.dataset, lesion, split=options.split, corrupted=options.corrupted)
     elif options.corrupted:

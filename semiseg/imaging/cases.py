@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -80,7 +80,7 @@ def find_cases(path: Path) -> list[Case]:
     if is_acdc_folder(path):
         return [_case(name, path)]
     is_folder = os.path.isdir(path)
-    items = list(_walk(path, set())) if is_folder else [path]
+    items = list(walk(path, _without_labels, is_acdc_folder)) if is_folder else [path]
     images = [item for item in items if format_of(item) or os.path.isdir(item)]
     studies, broken = _studies([item for item in items if not format_of(item) and os.path.isfile(item)])
     cases = [
@@ -106,24 +106,30 @@ def _child(path: Path, study: "Study") -> str | None:
     return re.sub(r"(?i)\.zip$", "", parts[0]).strip(" .") if parts else None
 
 
-def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    """Files, and the folders that are cases: ACDC's, and those that cannot be listed."""
-    if folder.resolve() in seen or os.path.exists(folder / RESULT_MARKER):
-        return
-    seen.add(folder.resolve())
-    try:
-        items = sorted(item for item in folder.iterdir() if not item.name.startswith("."))
-    except OSError:
-        yield folder
-        return
-    images = {without_suffix(item) for item in items if format_of(item)}
-    for item in items:
-        if format_of(item) and (name := without_suffix(item)).endswith("_gt") and name.removesuffix("_gt") in images:
-            continue  # the labels of the image beside it
-        if os.path.isdir(item) and not is_acdc_folder(item):
-            yield from _walk(item, seen)
-        else:
-            yield item
+def walk(
+    top: Path, keep: Callable[[list[Path]], Iterable[Path]], is_case: Callable[[Path], bool] = lambda _: False
+) -> Iterator[Path]:
+    """Files, and the folders that are cases or cannot be listed. `keep` chooses among each folder's items."""
+    seen: set[Path] = set()
+
+    def below(folder: Path) -> Iterator[Path]:
+        if folder.resolve() in seen or os.path.exists(folder / RESULT_MARKER):
+            return
+        seen.add(folder.resolve())
+        try:
+            items = sorted(item for item in folder.iterdir() if not item.name.startswith("."))
+        except OSError:
+            yield folder
+            return
+        for item in keep(items):
+            yield from below(item) if os.path.isdir(item) and not is_case(item) else [item]
+
+    return below(top)
+
+
+def _without_labels(items: list[Path]) -> list[Path]:
+    labels = {f"{without_suffix(item)}_gt" for item in items if format_of(item)}
+    return [item for item in items if not (format_of(item) and without_suffix(item) in labels)]
 
 
 def _studies(files: list[Path]) -> "tuple[list[Study], list[Path]]":

@@ -153,7 +153,7 @@ def _colours(picture: Image.Image) -> Array:
 
         try:
             srgb = ImageCms.createProfile("sRGB")
-            return np.asarray(ImageCms.profileToProfile(picture, io.BytesIO(profile), srgb, outputMode="RGB"))  # type: ignore[arg-type]
+            return np.asarray(ImageCms.profileToProfile(picture, io.BytesIO(profile), srgb, outputMode="RGB"))
         except ImageCms.PyCMSError as error:
             raise SemiSegError(f"its colour profile is damaged: {error}") from error
     if picture.has_transparency_data:  # what is transparent becomes dark, like the rim of a dermatoscope's field

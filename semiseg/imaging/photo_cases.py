@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from semiseg.errors import SemiSegError, about
-from semiseg.imaging.cases import RESULT_MARKER
+from semiseg.imaging.cases import walk
 from semiseg.imaging.photo import SUFFIXES, Photo, has_dicom_preamble, read_photo
 
 _MASK_ENDING = re.compile(r"(?i)[_-](segmentation|mask|gt)$")
@@ -49,7 +49,7 @@ class PhotoCase:
 
 def find_photos(path: Path) -> list[PhotoCase]:
     """At least one, in order of name: whatever is wrong with `path` shows when its case is read."""
-    items = _walk(path, set()) if os.path.isdir(path) else ()
+    items = walk(path, _pictures) if os.path.isdir(path) else ()
     cases = [
         PhotoCase(_tidy("_".join([*item.parent.relative_to(path).parts, _stem(item)])), item)
         for item in items
@@ -58,23 +58,15 @@ def find_photos(path: Path) -> list[PhotoCase]:
     return sorted(cases, key=_natural_order) or [PhotoCase(_tidy(_stem(Path(os.path.abspath(path)))), path)]
 
 
-def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    """Pictures, and the folders that cannot be listed."""
-    if folder.resolve() in seen or os.path.exists(folder / RESULT_MARKER):
-        return
-    seen.add(folder.resolve())
-    try:
-        items = sorted(item for item in folder.iterdir() if not item.name.startswith("."))
-    except OSError:
-        yield folder
-        return
+def _pictures(items: list[Path]) -> Iterator[Path]:
+    """And the folders that may hold more; not the masks of the pictures beside them."""
     stems = {item.stem for item in items if item.suffix.lower() in SUFFIXES}
     for item in items:
         if os.path.isdir(item):
-            if not (item.name == "masks" and os.path.isdir(folder / "images")):
-                yield from _walk(item, seen)
+            if not (item.name == "masks" and item.with_name("images") in items):
+                yield item
         elif _MASK_ENDING.search(item.stem) and _MASK_ENDING.sub("", item.stem) in stems:
-            continue  # the mask of the picture beside it
+            continue
         elif item.suffix.lower() in (*SUFFIXES, ".heic", ".heif") or (item.name != "DICOMDIR" and _is_dicom(item)):
             yield item  # a phone's HEIC cannot be read, and must fail aloud
 

@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from semiseg.cardiac.label_file import labels_digest
 from semiseg.cardiac.measure import Metrics
 from semiseg.errors import SemiSegError, about
@@ -43,7 +45,7 @@ def is_mask(path: Path) -> bool:
 
 def as_uncertainty(reliability: Array) -> Array:
     """As a scene takes it: one frame of one slice, from 0 to 255."""
-    return (255 - 255 * reliability[None, None]).round().astype("uint8")
+    return np.asarray((255 - 255 * reliability[None, None]).round(), np.uint8)
 
 
 def read_result(path: Path) -> tuple[Array, Reading]:
