@@ -37,6 +37,7 @@ figcaption, .note { font-size: 8.5pt; color: #4a525c }
 .legend span { display: inline-block; width: 5mm; height: 1mm; margin: 0 1.5mm 0.6mm 4mm }
 .legend span:first-child { margin-left: 0 }
 .warnings { border-left: 1.2mm solid #c77700; background: #fff6e5; padding: 1.5mm 3mm }
+@media screen and (max-width: 170mm) { .columns { display: block } }
 @media print { body { max-width: none; margin: 0; padding: 0 } }
 """
 
