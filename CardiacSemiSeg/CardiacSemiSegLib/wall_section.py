@@ -2,7 +2,7 @@
 
 import qt
 
-from semiseg.report.bullseye import PLOTS, bullseye, bullseye_caption, has_segments
+from semiseg.report.bullseye import PLOTS, bullseye, bullseye_caption
 from semiseg.scene.editor import Editor
 from SemiSegLib.process import connect
 from SemiSegLib.widgets import chooser, column, label, section
@@ -20,7 +20,7 @@ class WallSection:
         connect(self.widget, "contentsCollapsed(bool)", lambda _: self._draw())
 
     def show(self, editor: Editor) -> None:
-        self._editor, self.widget.visible = editor, has_segments(editor.metrics)
+        self._editor, self.widget.visible = editor, bool(editor.metrics["model"] or editor.metrics["edited"])
         self._draw()
 
     def _draw(self) -> None:

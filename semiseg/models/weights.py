@@ -14,7 +14,7 @@ from semiseg.errors import SemiSegError, first_line
 from semiseg.files import replacing
 from semiseg.models.card import WEIGHTS_FILE
 
-_LARGE = 20_000
+_LARGE = 10_000
 _SCALE = ".scale"
 
 
