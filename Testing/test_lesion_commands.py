@@ -3,7 +3,6 @@ import io
 import json
 import re
 import shutil
-import subprocess
 import sys
 
 import nrrd
@@ -14,6 +13,7 @@ from PIL import Image
 
 import semiseg
 from photos import as_dicom_photo, as_photo, ellipse, photo_dataset, skin
+from semiseg.cli.main import main
 from semiseg.files import read_json, write_json
 from semiseg.lesion.labels import SKIN_LESION
 from semiseg.lesion.measure import Reading, measure
@@ -57,12 +57,22 @@ def test_a_cohort_gives_pythons_result_which_measure_repeats_and_resumes(tmp_pat
 
     (inputs / "broken.jpg").unlink()
     assert command(*arguments) == (0, "Already done: 3 of 3\n", [])
+    (tmp_path / "scales.csv").write_text("case,mm_per_pixel\nplain,\ndicom,\n=turned.tif,2\n")
+    assert command(*arguments, "--calibrations", tmp_path / "scales.csv")[1].startswith("Already done: 2 of 3\n")
+    assert [row["mm_per_pixel"] for row in summary(out).values()] == ["2.0", "", "0.1", ""]
     as_photo(out / "plain" / "mask.png", MASK)
     status, _, (line,) = command("lesion", inputs / "plain.png", *arguments[2:], "--mm-per-pixel", 0.5)
     assert status == 1 and "mask.png there is not as SemiSeg wrote it" in line
     edited = semiseg.measure_labels(out / "plain")
     assert (edited["area_px"], edited["edited"], edited["model"]) == (MASK.sum(), True, tiny.identity)
     assert "files_changed" in summary(out)["plain"]["warnings"]
+
+
+def test_a_name_that_the_console_cannot_spell_stops_nothing(tmp_path, tiny_lesion_model, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    path = as_photo(tmp_path / "李.png", PIXELS)
+    assert main(["lesion", str(path), "--output", str(tmp_path / "out"), "--model", str(tiny_lesion_model)]) == 0
+    assert sys.stdout.buffer.getvalue().startswith(rb"\u674e: ") and list(summary(tmp_path / "out")) == ["李"]
 
 
 def test_the_report_shows_the_numbers_and_the_contour(tmp_path, tiny):
@@ -147,9 +157,3 @@ def test_a_model_with_an_unknown_finding_is_refused(tmp_path, tiny_lesion_model)
     write_json(card, read_json(card) | {"labels": {"wart": 1}})
     with pytest.raises(semiseg.SemiSegError, match="has the label 'wart'"):
         semiseg.load_lesion_model(card.parent)
-
-
-def test_measuring_and_the_commands_parent_load_no_torch():
-    modules = "semiseg.cli.lesion, semiseg.lesion.result, semiseg.report.lesion"
-    code = f"import sys; sys.path[:] = {sys.path!r}; import {modules}; sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

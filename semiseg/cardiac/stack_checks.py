@@ -33,7 +33,7 @@ def stack_faults(frames: Sequence[FrameSummary], stack: Stack) -> Iterator[Fault
         return
     widest = int(fullest.left_px.argmax())
     if ovality(fullest, stack) > OVAL:
-        text = f"This is no short-axis view: the LV is oblong in {slice_names([widest], len(stack))}"
+        text = f"This may be no short-axis view: the LV is oblong in {slice_names([widest], len(stack))}"
         yield Fault("not_short_axis", text, STRUCTURES, (widest,), labelled)
     elif not _plausible_size(fullest, stack):
         length, width = stack.lv_size_mm(fullest)
@@ -59,7 +59,7 @@ def ovality(frame: FrameSummary, stack: Stack) -> float:
 def _missing_slices(frames: Sequence[FrameSummary], stack: Stack) -> Iterator[Fault]:
     gaps = stack.geometry.slice_gaps_mm
     usual = np.sort(gaps)[(len(gaps) - 1) // 2]
-    for index in np.flatnonzero(gaps >= _MISSING_SLICE_RATIO * usual):
+    for index in np.flatnonzero(gaps >= _MISSING_SLICE_RATIO * usual).tolist():
         if touched := tuple(s for s in STRUCTURES if any(f.areas_px[s][index : index + 2].any() for f in frames)):
             sizes = f"gap of {gaps[index]:.1f} mm, expected {usual:.1f}"
             text = f"A slice is missing after {slice_names([index], len(stack))} ({sizes})"

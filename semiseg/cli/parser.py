@@ -45,7 +45,9 @@ def build_parser() -> argparse.ArgumentParser:
     lesion = command("lesion", "segment and measure skin lesions or polyps in photographs")
     _add_cohort(lesion, "a JPEG, PNG, TIFF, BMP, WebP or DICOM picture, or a folder of these")
     lesion.add_argument("--model", metavar="skin|polyp|PATH", help="default: skin")
-    _add_calibration(lesion)
+    scale = lesion.add_mutually_exclusive_group()
+    _add_calibration(scale)
+    scale.add_argument("--calibrations", type=Path, metavar="FILE", help="CSV: case, mm_per_pixel")
     _add_export(lesion, LESION_EXPORTS)
     _add_scene(lesion)
     _add_device(lesion)
@@ -57,7 +59,7 @@ def build_parser() -> argparse.ArgumentParser:
     measure.add_argument("--label-map", metavar="MAP", help="another tool's values, as in lv=1,myocardium=2,rv=3")
     for phase in ("ed", "es", "rv-ed", "rv-es"):
         measure.add_argument(f"--{phase}-frame", type=int, metavar="N", help="set this phase (frames count from 0)")
-    measure.add_argument("--accept-gaps", action="store_true", help="measure despite a missing or empty slice")
+    measure.add_argument("--accept-gaps", action="store_true", help="measure despite a missing slice or a doubtful view")
     _add_subject(measure)
     _add_calibration(measure)
 
@@ -135,7 +137,7 @@ def _add_export(parser: argparse.ArgumentParser, formats: Iterable[str]) -> None
     )
 
 
-def _add_calibration(parser: argparse.ArgumentParser) -> None:
+def _add_calibration(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--mm-per-pixel", type=float, metavar="X", help="the scale of a single photograph")
 
 
