@@ -7,6 +7,7 @@ from scipy import stats
 
 from scans import SAMPLES, heart, retouched
 from semiseg.device import choose_device
+from semiseg.export.seg_nrrd import write_seg_nrrd
 from semiseg.models.card import read_card
 from semiseg_training.cardiac.stream import Stream
 from semiseg_training.comparison import Comparison, Group
@@ -45,6 +46,19 @@ def test_ranking_proposes_labels_once_for_each_model(store, current, command):
     opened = store.open(case)
     assert opened.labels.any() and opened.uncertainty.any() and opened.model == opened.entry.rank.model
     assert opened.entry.state == "open" and "approved" not in opened.frame_status
+
+
+def test_a_proposal_approved_frame_by_frame_records_what_changed(tmp_path, command):
+    store, cine = Dataset.create(tmp_path / "set", "cardiac"), heart(0)[0]
+    case = store.add(cine, "a").entry.id
+    command("dataset", "rank", store.folder)
+    proposed = store.open(case)
+    for frame, labels in enumerate((retouched(proposed.labels[0], 2), proposed.labels[1])):
+        write_seg_nrrd(path := tmp_path / "l.seg.nrrd", labels, cine.geometry)
+        assert command("dataset", "submit", store.folder, case, "--labels", path, "--frame", frame)[0] == 0
+    opened = store.open(case)
+    assert (opened.entry.revision.changed_px, opened.model, opened.phases) == ([2, 0], proposed.model, proposed.phases)
+    assert opened.frame_status == ("approved", "approved", "model-labelled")
 
 
 def test_a_degraded_cine_comes_first_and_its_bad_slice_is_the_least_certain(tmp_path, command, small):

@@ -191,6 +191,12 @@ def test_a_photo_saved_again_is_one_case(moles):
         moles.add(large, None, submission=Submission(labels=np.kron(mask, np.ones((2, 2), bool))))
 
 
+def test_a_videos_next_frame_is_a_case_of_its_own_with_the_same_patient(moles):
+    first = moles.add(mole(0)[0], "a", side="validation").entry
+    second = moles.add(Photo(pixels=np.roll(mole(0)[0].pixels, 1, 1)), None)
+    assert not second.duplicate and (second.entry.patient, second.entry.side) == (first.patient, "validation")
+
+
 def test_burnt_in_text_is_blanked_before_storing_or_afterwards(store):
     image, case = sample(store)[0], added(store, hide=[(0, 0, 30, 8)])
     assert store.add(image, None, hide=[(40, 80, 60, 90)]).duplicate

@@ -21,7 +21,7 @@ from semiseg_training.store.label_files import LabelFile
 from semiseg_training.store.layouts import Item, find_layout, patient_in
 
 Result = TypeVar("Result")
-_ADVICE = {
+_ADVICE: dict[type[SemiSegError], str] = {
     PatientNeededError: "give --patient ID",
     DoubtfulLabelsError: "if that is right, add --confirm",
     ConflictError: "to go on all the same, use `dataset add` or `dataset submit` with --replace",
@@ -97,6 +97,9 @@ def _find(dataset: Dataset, path: Path) -> Sequence[Case | PhotoCase]:
 
 def _add(dataset: Dataset, options: Namespace) -> int:
     cases = [case for path in options.images for case in _find(dataset, path)]
+    cases = [case for case in cases if not case.path.resolve().is_relative_to(dataset.folder.resolve())]
+    if not cases:
+        raise SemiSegError("these files are the dataset's own; `semiseg dataset submit` takes labels for a stored case")
     if (options.labels or options.series) and len(cases) > 1:
         raise SemiSegError(f"--labels and --series are for one case, not {len(cases)}; see `semiseg dataset import`")
     if not options.labels and (options.frame is not None or options.label_map):
@@ -129,7 +132,8 @@ def _import(dataset: Dataset, options: Namespace) -> int:
         return dataset.add(image, patient, submission=submission, hide=options.hide, side=side)
 
     status = _each([(item.name, partial(add, item)) for item in layout.items])
-    print(f"Patients told apart by name: {len(set(patients.values()))}, for {len(patients)} images.")
+    if not options.patient_pattern:
+        print("Each name counts as one patient. If that is wrong, import into a new dataset with --patient-pattern.")
     if layout.left_out:
         print(f"Left out, as test cases or in no split: {layout.left_out}.")
     print(dataset.status())
@@ -158,6 +162,10 @@ def _submit(dataset: Dataset, options: Namespace) -> None:
     submission = _label_file(options).submission(opened.image)
     if submission is None:
         raise SemiSegError(f"{options.labels} labels nothing")
+    if opened.labels is not None and opened.entry.frames > 1:  # the frames that it leaves out keep their labels
+        labels = opened.labels.copy()
+        labels[submission.approved_frames] = submission.labels[submission.approved_frames]
+        submission = replace(submission, labels=labels, phases=opened.phases)
     if not submission.model:
         submission = replace(submission, drawn=opened.drawn, model=opened.model)
     with _advising():

@@ -59,7 +59,9 @@ def build_parser() -> argparse.ArgumentParser:
     measure.add_argument("--label-map", metavar="MAP", help="another tool's values, as in lv=1,myocardium=2,rv=3")
     for phase in ("ed", "es", "rv-ed", "rv-es"):
         measure.add_argument(f"--{phase}-frame", type=int, metavar="N", help="set this phase (frames count from 0)")
-    measure.add_argument("--accept-gaps", action="store_true", help="measure despite a missing slice or a doubtful view")
+    measure.add_argument(
+        "--accept-gaps", action="store_true", help="measure despite a missing slice or a doubtful view"
+    )
     _add_subject(measure)
     _add_calibration(measure)
 

@@ -280,11 +280,11 @@ class Dataset:
         return self._cases[name]
 
     def _owner(self, pseudonym: str | None, relative: StoredCase | None, labelled: bool, side: Side | None) -> Facts:
-        """A new case's patient and side. `relative` is a case that holds some of its frames."""
+        """A new case's patient and side. `relative` holds some of its frames, or a picture of the same scene."""
         if relative:
             owner = {key: relative.facts[key] for key in ("patient", "side")}
             if pseudonym and self._patients.side(pseudonym, labelled=labelled, wanted=owner["side"]) != owner["side"]:
-                raise SemiSegError(f"it shares frames with case {relative.id}, which is on the other side of the split")
+                raise SemiSegError(f"it shows the same as case {relative.id}, which is on the other side of the split")
             return owner
         if not pseudonym:
             raise PatientNeededError("it does not say whose image it is, which the split into sides must know")

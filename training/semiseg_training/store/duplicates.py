@@ -25,15 +25,16 @@ def merge(case: StoredCase, match: Match, submission: Submission, annotator: str
     drawn = np.zeros_like(labels) if earlier_drawn is None else earlier_drawn.copy()
     approved = set(newest.approved_frames)
     for own, frame in enumerate(match.frames):
-        if frame is None or not (own in submission.approved_frames or submission.labels[own].any()):
+        if frame is None:
             continue
-        if own in submission.approved_frames:
-            approved.add(frame)
-        elif frame in approved:
-            continue
-        labels[frame] = turn(submission.labels[own])
-        if submission.drawn is not None:
+        newly_approved = own in submission.approved_frames
+        taken = newly_approved or (frame not in approved and submission.labels[own].any())
+        if taken:
+            labels[frame] = turn(submission.labels[own])
+        if submission.drawn is not None and (taken or earlier_drawn is None):
             drawn[frame] = turn(submission.drawn[own])
+        if newly_approved:
+            approved.add(frame)
     settled = newest.state == "approved" or (newest.state == "rejected" and based_on is None)
     if settled and approved == set(newest.approved_frames) and np.array_equal(labels, earlier):
         return

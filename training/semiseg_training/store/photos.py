@@ -14,13 +14,13 @@ from semiseg.imaging.photo import Photo, read_mask, read_photo, write_mask
 from semiseg_training.store.kind import Facts, Kind, Match, turns
 
 IMAGE_FILE, MASK_FILE = "image.png", "mask.png"
-_THUMBNAIL_PX, _CLOSER_LOOK_PX = 6, 64
+_THUMBNAIL_PX, _CLOSER_LOOK_PX = 6, 48
 _SAME_LEVELS = 2.5  # the mean difference that saving again as JPEG, or resizing, stays under
-_SAME_DETAIL_CORRELATION = 0.8
+_SAME_SCENE_CORRELATION, _SAME_PICTURE_CORRELATION = 0.8, 0.985
 
 
 def _shrunk(pixels: Array, size_px: int) -> Array:
-    return np.asarray(Image.fromarray(pixels).resize((size_px, size_px), Image.Resampling.BOX), np.int16)
+    return np.asarray(Image.fromarray(pixels).resize((size_px, size_px), Image.Resampling.BILINEAR), np.int16)
 
 
 def _thumbnail(facts: Facts) -> Array:
@@ -58,12 +58,14 @@ class Photos:
             return None
         pixels = self.read_image(folder, stored).pixels
         ours, theirs = (_shrunk(picture, _CLOSER_LOOK_PX) for picture in (image.pixels, pixels))
-        shown = _shrunk(~pixels.any(2) * np.uint8(255), _CLOSER_LOOK_PX) == 0  # black may have been hidden
+        shown = _shrunk(np.where(pixels.any(2), 0, 255).astype(np.uint8), _CLOSER_LOOK_PX) == 0  # black may have been hidden
         correlation, turn = max(
             ((_detail_correlation(turn(ours), theirs, shown), turn) for turn in close), key=lambda fit: fit[0]
         )
-        if not shown.any() or correlation < _SAME_DETAIL_CORRELATION:
+        if not shown.any() or correlation < _SAME_SCENE_CORRELATION:
             return None
+        if correlation < _SAME_PICTURE_CORRELATION:  # such as a video's next frame: the same patient, but other labels
+            return Match([None], None)
         return Match([0], turn if turn(image.pixels).shape == pixels.shape else None)
 
     def hidden(self, image: Photo, mask: Array) -> Photo:
