@@ -11,11 +11,13 @@ from photos import TINY, skin
 from semiseg import SemiSegError
 from semiseg.device import choose_device
 from semiseg.lesion.model import LesionModel, Preprocessing, normalise
+from semiseg.models.weights import load_weights, save_weights
 from semiseg.networks.deformable import GuidedConv, deform_conv
 from semiseg.networks.sauf_net import DGM, Architecture, Decomposition, SAUFNet, reliability
 from semiseg_training.lesion import losses, views
 from semiseg_training.lesion.adversary import Adversary
 from semiseg_training.lesion.augment import Augmentation, random_view
+from semiseg_training.recipe import read_recipe
 
 
 @pytest.fixture(autouse=True)
@@ -45,7 +47,9 @@ def test_a_dgm_is_steered_first_by_structure_then_by_appearance():
         torch.nn.init.normal_(layer.steer.weight)
         steering = layer.steer(layer.adapt(torch.nn.functional.interpolate(guide, (8, 6), mode="bilinear")))
         offsets, mask = steering[:, :18], steering[:, 18:].sigmoid()
-        expected = layer.norm(deform_conv2d(project(expected), offsets, layer.kernel.weight, padding=1, mask=mask)).relu()
+        expected = layer.norm(
+            deform_conv2d(project(expected), offsets, layer.kernel.weight, padding=1, mask=mask)
+        ).relu()
     assert expected.any()
     assert_close(module(features, guides), expected, atol=1e-4, rtol=1e-4)
 
@@ -69,6 +73,17 @@ def test_the_bundled_encoder_builds_without_a_download_and_an_unknown_one_is_ref
     assert network(torch.randn(2, 3, 56, 56))[0].shape == (2, 1, 56, 56)
     with pytest.raises(SemiSegError, match="the encoder must be"):
         SAUFNet(Architecture(**TINY | {"encoder": "no_such_net"}), 64)
+
+
+def test_the_default_network_is_stored_in_16_megabytes_with_little_loss(tmp_path):
+    architecture = Architecture(**read_recipe("default", task="lesion")["network"])
+    network, loaded = SAUFNet(architecture, 224), SAUFNet(architecture, 224)
+    save_weights(network, tmp_path, eight_bit=True)
+    load_weights(loaded, tmp_path)
+    assert (tmp_path / "weights.safetensors").stat().st_size < 15_900_000
+    for before, after in zip(network.parameters(), loaded.parameters(), strict=True):
+        assert before.abs().max() <= 1
+        assert (before - after).abs().max() <= before.abs().max() / 250 + 1e-7
 
 
 def test_inference_averages_flips_of_the_unfolded_network(monkeypatch):

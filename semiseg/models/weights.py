@@ -1,6 +1,7 @@
 """A network's weights, as safetensors: loading them runs no pickle.
 
 A large matrix can be stored in 8 bits, as whole numbers with one scale for each row under "<name>.scale".
+The smaller matrices then take 16.
 """
 
 from pathlib import Path
@@ -25,6 +26,8 @@ def save_weights(network: nn.Module, folder: Path, *, eight_bit: bool = False) -
             across = tuple(range(1, tensor.ndim)) if len(tensor) > 1 else (-1,)
             scale = tensor.abs().amax(across, keepdim=True).clamp(min=1e-12) / 127
             tensors[name], tensors[name + _SCALE] = (tensor / scale).round().to(torch.int8), scale
+        elif tensor.ndim > 1:
+            tensors[name] = tensor.half()
     with replacing(folder / WEIGHTS_FILE) as partial:
         partial.write_bytes(save(tensors))
 

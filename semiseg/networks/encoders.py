@@ -83,6 +83,8 @@ class DinoEncoder(Encoder):
             init_values=1.0,
             weight_init="skip",
         )
+        for embedding in (self.body.cls_token, self.body.pos_embed):  # "skip" saves time, but leaves these unset
+            nn.init.normal_(embedding, std=0.02)
         if pretrained:
             self._load_published_weights()
 
