@@ -140,6 +140,8 @@ class Panel(Generic[E]):
         changed()
 
     def choose(self, node: Node) -> None:
+        if node is not self.chosen:
+            self._news = ""  # it was about another patient
         self.chosen, self.input.replace_edits.checked = node, False
 
     def segment(self, *, replace_edits: bool = False) -> None:

@@ -112,7 +112,7 @@ class ReviewSection:
         if folder := ask.folder("The folder of images to add"):
             ways = {
                 "The files say so, as DICOM does": [],
-                "Each file or subfolder is another patient": ["--patient-per-case"],
+                "Each image is of another patient": ["--patient-per-case"],
                 "All are of one patient": ["--patient"],
             }
             way = ask.choose("A patient must not be both trained and validated on. Whose are the images?", list(ways))

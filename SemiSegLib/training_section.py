@@ -15,7 +15,7 @@ from semiseg.models.card import BUNDLED
 from semiseg.worker.command import command
 from SemiSegLib.job import Job
 from SemiSegLib.settings import set_setting, setting
-from SemiSegLib.widgets import button, column, label, number_field, row, section, show_text, timer
+from SemiSegLib.widgets import button, caption, column, label, number_field, row, section, show_text, timer
 from SemiSegLib.worker import Worker
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class TrainingSection:
         self.curves.setMinimumWidth(1)
         self.adopt = button("Use the new model", "Segment with it from now on", run, self._adopt)
         self.back = button("", "Segment with the model from before", run, lambda: self._use(setting(self._previous)))
-        controls = row(label("Minutes"), self.minutes, self.train, self.resume)
+        controls = row(caption("Minutes"), self.minutes, self.train, self.resume)
         self._section = section(
             "Retraining", column(controls, self.curves, self.comparison, row(self.adopt, self.back))
         )

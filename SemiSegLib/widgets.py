@@ -22,6 +22,11 @@ def label(text: str = "", style: str = "") -> Widget:
     return widget
 
 
+def caption(text: str) -> Widget:
+    """Names the field beside it."""
+    return qt.QLabel(text)
+
+
 def notice(colour: str) -> Widget:
     """A label that stands out in both of Slicer's themes."""
     widget = label(style=f"color: black; background: {colour}; border-radius: 3px; padding: 5px")

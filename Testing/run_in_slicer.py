@@ -26,7 +26,7 @@ def main():
     escaped, counts = [], {"passed": 0, "failed": 0, "skipped": 0}
     sys.excepthook = lambda *error: escaped.append("".join(traceback.format_exception(*error)))
     sys.unraisablehook = lambda event: sys.excepthook(event.exc_type, event.exc_value, event.exc_traceback)
-    for name, test in (item for module in (cardiac, hospital, lesion, review) for item in vars(module).items()):
+    for name, test in [item for module in (cardiac, hospital, lesion, review) for item in vars(module).items()]:
         if not name.startswith("test_") or not any(part in name for part in sys.argv[1:] or [""]):
             continue
         outcome, remark = "passed", ""

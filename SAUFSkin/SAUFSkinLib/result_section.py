@@ -6,7 +6,7 @@ from semiseg.cardiac.measure import warning_texts
 from semiseg.report.lesion_table import headline
 from semiseg.scene.lesion.editor import LesionEditor
 from SemiSegLib.views import start_placing
-from SemiSegLib.widgets import button, column, label, notice, number_field, row, show_number, show_text
+from SemiSegLib.widgets import button, caption, column, label, notice, number_field, row, show_number, show_text
 
 if TYPE_CHECKING:
     from SAUFSkinLib.panel import LesionPanel
@@ -22,7 +22,7 @@ class ResultSection:
         self.length = number_field(run, "The length", self._set_length)
         self.remove = button("Remove", "Back to pixels", run, lambda: panel.require_editor().remove_calibration())
         self.reset_view = button("Reset view", "Show the whole picture", run, panel.reset_views)
-        self.scale, self._line = label(), row(label("Line's length (mm)"), self.length, self.remove)
+        self.scale, self._line = label(), row(caption("Line's length (mm)"), self.length, self.remove)
         self.widget = column(self.headline, self.warnings, row(self.calibrate, self.reset_view), self._line, self.scale)
 
     def _calibrate(self) -> None:

@@ -53,7 +53,6 @@ def test_a_real_study_is_opened_segmented_played_corrected_saved_and_reopened(ap
     assert (app.editor.metrics, app.editor.study.edited_frames()) == (edited, [drawn["es_frame"]])
     np.testing.assert_array_equal(app.editor.study.labels(), labels)
     assert not panel.recovery.widget.visible
-    app.picture("6-reopened")
     assert slicer.app.layoutManager().plotWidget(0).plotView().chart().GetNumberOfPlots() == 4
     app.picture("6-reopened")
     app.stroke("Paint")

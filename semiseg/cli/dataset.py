@@ -105,9 +105,10 @@ def _add(dataset: Dataset, options: Namespace) -> int:
     def add(case: Case | PhotoCase) -> Added:
         image = case.read(options.series) if isinstance(case, Case) else case.read()
         submission = _label_file(options).submission(image) if options.labels else None
+        named = case.name if options.patient_per_case else None
         store = partial(dataset.add, image, submission=submission, hide=options.hide, side=options.side)
         try:
-            return _overruling(partial(store, options.patient or case.patient_id), options.replace)
+            return _overruling(partial(store, options.patient or case.patient_id or named), options.replace)
         except PatientNeededError:
             if not sys.stdin.isatty():
                 raise

@@ -25,7 +25,9 @@ def add_dataset_actions(parser: argparse.ArgumentParser) -> None:
 
     add = action("add", "add images; labels given with them count as approved by you", signed=True)
     add.add_argument("images", nargs="+", type=Path, metavar="IMAGE", help="a case, or a folder of cases")
-    add.add_argument("--patient", metavar="ID", help="whose they are; needed unless DICOM or ACDC's layout tells")
+    whose = add.add_mutually_exclusive_group()
+    whose.add_argument("--patient", metavar="ID", help="whose they are; needed unless DICOM or ACDC's layout tells")
+    whose.add_argument("--patient-per-case", action="store_true", help="where nothing tells, each is another patient's")
     add.add_argument("--side", choices=("train", "validation"), help="of a new patient; default: one in five validates")
     add.add_argument("--series", type=int, nargs="+", default=(), metavar="N", help="take these DICOM series")
     _add_hide(add)
