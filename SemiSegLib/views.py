@@ -58,7 +58,6 @@ def show_only(study: Study | None, volume: Node) -> None:
     slicer.util.setSliceViewerLayers(background=volume, foreground=None, label=None, fit=not study)
     for kind, role, setter in (("Table", "table", "SetTableNodeID"), ("Plot", "chart", "SetPlotChartNodeID")):
         for view in nodes_of(slicer.mrmlScene, f"vtkMRML{kind}ViewNode"):
-            getattr(view, setter)(None)  # a plot that came with a scene lacks its first series until it is set anew
             getattr(view, setter)(study.node.GetNodeReferenceID(role) if study else None)
 
 

@@ -32,6 +32,7 @@ def show_study(study: CardiacStudy) -> None:
     slicer.app.layoutManager().setLayout(_FIRST_LAYOUT_ID + len(sides))
     slicer.modules.sequences.setToolBarActiveBrowserNode(study.part("browser"))
     show_only(study, study.volume)
+    study.plot_all()
     show_short_axis(slice_node(), study)
     for other in nodes_of(slicer.mrmlScene, "vtkMRMLSliceNode"):
         if other is not slice_node():  # or the editor warns that the views are askew

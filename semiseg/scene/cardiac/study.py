@@ -23,7 +23,7 @@ _PHASES = ("ed_frame", "es_frame")
 
 
 class CardiacStudy(Study):
-    """Its roles: browser, images, segments, long_axes (sequences all three), table, curves, chart."""
+    """Its roles: browser, images, segments, long_axes (sequences all three), table, curves, chart, plotted."""
 
     task, noun, structures, brush_size = "cardiac", "cine", STRUCTURES, 6
     reading_from = staticmethod(Reading.from_dict)
@@ -48,11 +48,21 @@ class CardiacStudy(Study):
         parts = dict(zip(roles, (*nodes, *add_curves(scene, name, len(image.pixels))), strict=True))
         state = {"digest": digest, "geometry": image.geometry.as_dict(), "series": image.series}
         study = cls(cls._add_node(scene, name, parts, shape=image.pixels.shape, reading=Reading.of(image), **state))
+        chart = study.part("chart")
+        for index in range(chart.GetNumberOfPlotSeriesNodes()):
+            study.node.AddNodeReferenceID("plotted", chart.GetNthPlotSeriesNodeID(index))
         study.style_proxies()
         return study
 
     def style_proxies(self) -> None:
         style_proxies(self.volume, self.segmentation, self.node.GetName())
+
+    def plot_all(self) -> None:
+        """The desktop's plot controller drops a chart's first series while a scene opens."""
+        for chart in self.parts("chart"):
+            chart.RemoveAllPlotSeriesNodeIDs()
+            for series in self.parts("plotted"):
+                chart.AddAndObservePlotSeriesNodeID(series.GetID())
 
     def add_long_axis(self, cine: Cine) -> None:
         """A view from the side, with a frame for each of the study's. It plays with the study and is not measured."""
@@ -66,10 +76,9 @@ class CardiacStudy(Study):
 
     def own_nodes(self) -> list[Node]:
         sequences = [part for role in ("images", "segments", "long_axes") for part in self.parts(role)]
-        browsers, charts = self.parts("browser"), self.parts("chart")
+        browsers = self.parts("browser")
         proxies = [browser.GetProxyNode(sequence) for browser in browsers for sequence in sequences]
-        series = [chart.GetNthPlotSeriesNode(n) for chart in charts for n in range(chart.GetNumberOfPlotSeriesNodes())]
-        plot = [*charts, *series, *self.parts("curves")]
+        plot = [part for role in ("chart", "plotted", "curves") for part in self.parts(role)]
         return list(filter(None, [*browsers, *proxies, *sequences, *plot, *super().own_nodes()]))
 
     @property
