@@ -36,7 +36,10 @@ def run(*arguments: str | Path) -> tuple[float, float]:
 
 
 def report(name: str, *arguments: str | Path) -> None:
-    seconds, megabytes = zip(*(run(*arguments) for _ in range(RUNS)), strict=True)
+    """A closing --output gets a new folder each time, or the run would resume and skip its case."""
+    with tempfile.TemporaryDirectory() as folder:
+        outputs = [[Path(folder, str(number))] * (arguments[-1] == "--output") for number in range(RUNS)]
+        seconds, megabytes = zip(*(run(*arguments, *output) for output in outputs), strict=True)
     print(f"{name:24}{median(seconds):6.2f} s ({min(seconds):.2f} to {max(seconds):.2f}){max(megabytes):7.0f} MB")
 
 
@@ -48,7 +51,7 @@ def main() -> None:
         report("--help", "-m", "semiseg", "--help")
         report("import torch alone", "-c", "import torch")
         for path in inputs or sorted(Path(folder).iterdir()):
-            report(path.name, "-m", "semiseg", "cardiac", path, "--output", Path(folder, "out"), "--device", "cpu")
+            report(path.name, "-m", "semiseg", "cardiac", path, "--device", "cpu", "--output")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ semiseg_package(semiseg
     api.py
     batch/__init__.py
     batch/cardiac.py
+    batch/case_table.py
     batch/child.py
     batch/children.py
     batch/lesion.py
@@ -44,6 +45,8 @@ semiseg_package(semiseg
     cli/__init__.py
     cli/cardiac.py
     cli/cohort.py
+    cli/dataset.py
+    cli/dataset_parser.py
     cli/demo.py
     cli/evaluate.py
     cli/lesion.py

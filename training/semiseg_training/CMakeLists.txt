@@ -6,9 +6,14 @@ semiseg_package(semiseg_training
     cardiac/augment.py
     cardiac/cache.py
     cardiac/evaluate.py
+    cardiac/judge.py
     cardiac/method.py
     cardiac/sources.py
+    cardiac/stored.py
+    cardiac/stream.py
     cardiac/task.py
+    compare.py
+    comparison.py
     curves.py
     lesion/__init__.py
     lesion/adversary.py
@@ -16,13 +21,18 @@ semiseg_package(semiseg_training
     lesion/cache.py
     lesion/corruptions.py
     lesion/evaluate.py
+    lesion/judge.py
     lesion/losses.py
     lesion/method.py
     lesion/sources.py
+    lesion/stored.py
     lesion/task.py
     lesion/views.py
     losses.py
+    marker.py
     optimisers.py
+    pairs.py
+    rank.py
     recipe.py
     scores.py
     splits.py
@@ -33,17 +43,24 @@ semiseg_package(semiseg_training
     store/dataset.py
     store/desk.py
     store/duplicates.py
+    store/export.py
     store/kind.py
+    store/label_files.py
+    store/layouts.py
     store/patients.py
     store/photos.py
     store/records.py
     task.py
     train.py
     trainer.py
+    watch.py
   RESOURCES
     recipes/cardiac-default.toml
     recipes/cardiac-paper.toml
+    recipes/cardiac-retrain.toml
     recipes/lesion-default.toml
     recipes/lesion-paper.toml
     recipes/lesion-polyp.toml
+    recipes/lesion-retrain-polyp.toml
+    recipes/lesion-retrain.toml
   )
