@@ -132,6 +132,7 @@ def test_a_run_stops_resumes_and_ends_with_a_comparison(store, current, tmp_path
     assert len(comparison.corrected.rows) == (4 if store.task == "cardiac" else 1)
     card = read_card(watch.output, task=store.task)
     assert (card.training["started_from"], card.training["chosen_step"]) == (comparison.current_model, 4)
+    assert card.scores == {"validation": {"dice": comparison.corrected.rows[-1].new}}
 
     scores = json.loads(command("evaluate", store.folder, "--model", watch.output)[1])
     both = (comparison.corrected.rows[-1].new + comparison.unchanged.rows[-1].new) / 2

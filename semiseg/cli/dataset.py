@@ -133,7 +133,7 @@ def _import(dataset: Dataset, options: Namespace) -> int:
         return dataset.add(image, patient, submission=submission, hide=options.hide, side=side)
 
     status = _each([(item.name, partial(add, item)) for item in layout.items])
-    if not options.patient_pattern:
+    if not (options.patient_pattern or any(item.image.is_dir() for item in layout.items)):
         print("Each name counts as one patient. If that is wrong, import into a new dataset with --patient-pattern.")
     if layout.left_out:
         print(f"Left out, as test cases or in no split: {layout.left_out}.")

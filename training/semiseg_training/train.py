@@ -126,7 +126,13 @@ def train(
         from semiseg_training.compare import compare, write_comparison
 
         trainer.report("comparing", 1.0)
-        write_comparison(model, store.despite_purges(lambda: compare(store, parent, model, device=device)))
+        comparison = store.despite_purges(lambda: compare(store, parent, model, device=device))
+        write_comparison(model, comparison)
+        # The live curve saw only a few cases, whatever their labels' origin.
+        group = comparison.corrected
+        scores = {"validation": {"dice": group.rows[-1].new} if group.rows else {}}
+        card = replace(card, training=card.training | {"validation_cases": group.patients}, scores=scores)
+        write_card(model, card)
     for path in sorted(model.glob("[!.]*"), key=lambda path: path.name == CARD_FILE):  # the card says "finished"
         path.replace(output / path.name)
     shutil.rmtree(work)  # its cache holds patients' images, and model folders get shared

@@ -58,7 +58,9 @@ class Photos:
             return None
         pixels = self.read_image(folder, stored).pixels
         ours, theirs = (_shrunk(picture, _CLOSER_LOOK_PX) for picture in (image.pixels, pixels))
-        shown = _shrunk(np.where(pixels.any(2), 0, 255).astype(np.uint8), _CLOSER_LOOK_PX) == 0  # black may have been hidden
+        shown = (
+            _shrunk(np.where(pixels.any(2), 0, 255).astype(np.uint8), _CLOSER_LOOK_PX) == 0
+        )  # black may have been hidden
         correlation, turn = max(
             ((_detail_correlation(turn(ours), theirs, shown), turn) for turn in close), key=lambda fit: fit[0]
         )
