@@ -5,25 +5,10 @@ import json
 import numpy as np
 import qt
 import slicer
-from PIL import Image, ImageFilter
+from PIL import Image
 
+from desktop.drawn import drawn_lesion
 from semiseg.imaging.geometry import LPS_TO_RAS
-
-
-def drawn_lesion(path, seed=0, orientation=None):
-    """A dark blot on skin, left of the middle, with a red mark in the top left corner."""
-    random = np.random.default_rng(seed)
-    rows, columns = np.ogrid[:300, :400]
-    blot = np.hypot((rows - 140 - 3 * seed) / 55, (columns - 170 + 5 * seed) / (70 + seed)) < 1
-    pixels = np.where(blot[..., None], (95, 55, 40), (222, 180, 160)) + random.normal(0, 9, (300, 400, 3))
-    pixels[:12, :12] = 255, 0, 0
-    picture = Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).filter(ImageFilter.GaussianBlur(1.5))
-    exif = Image.Exif()
-    if orientation:
-        picture, exif[0x0112] = picture.transpose(Image.Transpose.ROTATE_90), 6
-    path.parent.mkdir(exist_ok=True)
-    picture.save(path, exif=exif, dpi=(300, 300))
-    return path
 
 
 def test_a_real_picture_is_segmented_painted_calibrated_exported_saved_and_reopened(app):

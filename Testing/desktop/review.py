@@ -7,20 +7,7 @@ import numpy as np
 import qt
 from PIL import Image
 
-from desktop.lesion import drawn_lesion
-from semiseg.cardiac.phantom import make_phantom
-
-
-def drawn_cine(path, seed):
-    import SimpleITK as sitk
-
-    cine = make_phantom(frames=4, slices=8, size_px=160, seed=seed).cine
-    frames = [sitk.GetImageFromArray(frame) for frame in cine.pixels]
-    for frame in frames:
-        frame.SetSpacing(np.linalg.norm(cine.geometry.affine[:3, :3], axis=0).tolist())
-    path.parent.mkdir(exist_ok=True)
-    sitk.WriteImage(sitk.JoinSeries(frames), str(path))
-    return path
+from desktop.drawn import drawn_cine, drawn_lesion
 
 
 def revisions(dataset):
