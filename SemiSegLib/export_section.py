@@ -50,10 +50,13 @@ class ExportSection:
 
     def _save(self) -> None:
         panel = self._panel
-        panel.after(panel.logic.save_result(panel.require_editor()), lambda folder: panel.tell(f"Saved in {folder}"))
+        panel.after(
+            panel.logic.save_result(panel.require_editor()),
+            lambda origin: panel.tell(f"Saved in {origin.result_folder}"),
+        )
 
     def show(self, editor: Editor) -> None:
         logic = self._panel.logic
         self.menu.enabled = not logic.busy and bool(editor.metrics["model"] or editor.metrics["edited"])
         self.save.visible = logic.origin(editor.study.node).result_folder is not None
-        self.save.enabled = not logic.busy and logic.workspace.unsaved(editor)
+        self.save.enabled = not logic.busy and editor.changes != logic.origin(editor.study.node).saved_changes

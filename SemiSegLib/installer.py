@@ -35,7 +35,7 @@ class Installation(Job):
     """It cannot be cancelled: a pip that is killed can leave half a package."""
 
     def __init__(self, plan: Plan) -> None:
-        super().__init__("Installing")
+        super().__init__("Installing", cancellable=False)
         self._plan, self._steps = plan, [list(attempts) for attempts in plan.steps]
         self._folder = tempfile.TemporaryDirectory(prefix="semiseg-")
         self._constraints = Path(self._folder.name, "constraints.txt")

@@ -14,8 +14,8 @@ _KEPT_CHARACTERS = 4000
 class Job:
     """Its listeners are called at each change. It ends with a `result`, with a `cause` of failure, or cancelled."""
 
-    def __init__(self, title: str) -> None:
-        self.title = title
+    def __init__(self, title: str, *, cancellable: bool = True) -> None:
+        self.title, self.cancellable = title, cancellable
         self.running, self.cancelled = True, False
         self.result: Any = None
         self.cause: str | None = None

@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 import qt
 
-from SemiSegLib.installer import Installation
 from SemiSegLib.job import Job
 from SemiSegLib.widgets import Run, button, column, label, row
 
@@ -24,4 +23,4 @@ class JobView:
             self.bar.value = round(100 * (job.share or 0))
             left = "" if job.seconds_left is None else f": about {math.ceil(job.seconds_left)} s left"
             self.text.text = f"{job.title}{left or '...'}"
-            self.cancel.visible = not isinstance(job, Installation)
+            self.cancel.visible = job.cancellable

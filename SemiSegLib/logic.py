@@ -12,6 +12,7 @@ import slicer
 
 import semiseg.scene
 from semiseg.errors import SemiSegError, explain
+from semiseg.models.card import BUNDLED
 from semiseg.scene.editor import Editor
 from semiseg.scene.images import Node
 from semiseg.scene.workspace import Workspace
@@ -120,42 +121,49 @@ class Logic(Generic[E]):
             if editor not in self.workspace.editors:
                 raise SemiSegError(f"the {editor.study.noun} was removed from the scene while the model ran")
             editor.take_model_labels(drawing.labels, drawing.model, replace_edits=replace_edits, **drawing.run)
-            editor.study.uncertainty = drawing.uncertainty
+            if drawing.uncertainty is not None:
+                editor.study.uncertainty = drawing.uncertainty
             if not editor.metrics["edited"]:
                 editor.study.go_to(editor.metrics.get("ed_frame") or 0)
             return editor
 
-        return self.submit("Segmenting", partial(models.segment, choice=self.model, image=editor.study.image()), take)
+        choice, filed = self.model, self.origin(editor.study.node).filed
+        if filed and choice.model in ("", *BUNDLED[self.task]):  # a dataset knows which one it builds on
+            choice = replace(choice, model=filed.bundled_model)
+        return self.submit("Segmenting", partial(models.segment, choice=choice, image=editor.study.image()), take)
 
     def save_result(self, editor: E) -> Job:
         """Over the batch result that the study was opened from."""
-        if not self.origin(editor.study.node).result_folder:
+        origin = self.origin(editor.study.node)
+        if not origin.result_folder:
             raise SemiSegError("the study was not opened from a result; export it")
-        return self._write(editor, files.save_result)
+
+        def saved(answer: Origin, changes: int) -> None:
+            origin.result_files, origin.saved_changes = answer.result_files, changes
+
+        return self._write(editor, files.save_result, saved)
 
     def export(self, editor: E, folder: str | Path, formats: Sequence[str] = ()) -> Job:
         """Labels, metrics and report, into a new folder within `folder`. The job's result is that new folder."""
         name = self.origin(editor.study.node).name or editor.study.node.GetName()
         return self._write(editor, partial(files.export_result, folder=Path(folder, name).absolute(), formats=formats))
 
-    def _write(self, editor: E, call: Callable[..., Any]) -> Job:
+    def _write(self, editor: E, call: Callable[..., Any], then: Callable[[Any, int], None] = lambda *_: None) -> Job:
+        """Unless `call` fails or has a question, the edits so far count as saved, and `then` gets their count."""
         self.update()
         study = editor.study
         if not (editor.metrics["model"] or editor.metrics["edited"]):
             raise SemiSegError(f"the {study.noun} has no contours yet; press Segment")
-        origin = replace(self.origin(study.node), filed=None)
-        return self.store(editor, "Writing", partial(call, result=study.result(), drawn=study.drawn(), origin=origin))
-
-    def store(self, editor: E, title: str, call: Call) -> Job:
-        """Unless `call` fails or has a question, the study's edits so far count as saved."""
-        changes = editor.changes
+        origin, changes = replace(self.origin(study.node), filed=None), editor.changes
 
         def take(answer: Any) -> Any:
             if not isinstance(answer, Question):
                 self.workspace.kept(editor, changes)
+                then(answer, changes)
             return answer
 
-        return self.submit(title, call, take)
+        call = partial(call, result=study.result(), drawn=study.drawn(), origin=origin)
+        return self.submit("Writing", call, take, cancellable=False)
 
     def warm_up(self, *, as_job: bool = False) -> Job:
         """Load the model and run it once, so that the next click need not wait. Only `as_job` makes the logic busy."""
@@ -172,18 +180,20 @@ class Logic(Generic[E]):
         return self._follow(Installation(plan))
 
     def cancel(self) -> None:
-        if self.busy and not isinstance(self.job, Installation):
-            self.worker.stop()
+        if self.job and self.job.running and self.job.cancellable:
+            self.worker.cancel(self.job)
 
     def _check_idle(self) -> None:
         for logic in (self, *self._shared.values()):
             if logic.job and logic.job.running and (logic is self or isinstance(logic.job, Installation)):
                 raise SemiSegError(f"{logic.job.title} is still under way")
 
-    def submit(self, title: str, call: Call, take: Callable[[Any], Any] = lambda answer: answer) -> Job:
+    def submit(
+        self, title: str, call: Call, take: Callable[[Any], Any] = lambda answer: answer, *, cancellable: bool = True
+    ) -> Job:
         """`take` makes the job's result from what the call returns in the worker."""
         self._check_idle()
-        job = self._follow(Job(title))
+        job = self._follow(Job(title, cancellable=cancellable))
         self.worker.submit(job, call, take)
         return job
 

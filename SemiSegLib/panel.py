@@ -70,8 +70,8 @@ class Panel(Generic[E]):
         """What stands in the views for one of the logic's `source_nodes`."""
         return node
 
-    def frames_to_approve(self, editor: E) -> list[int]:
-        """Raises if the user has yet to look at one of them."""
+    def frames_to_approve(self, editor: E, earlier: Sequence[int]) -> list[int]:
+        """With those that were approved `earlier`. Raises if the user has yet to look at one of them."""
         return [0]
 
     @property
@@ -151,6 +151,8 @@ class Panel(Generic[E]):
 
     def segment_study(self, editor: E, *, replace_edits: bool = False) -> None:
         first = not editor.metrics["model"]
+        if len(editor.edited_frames) == editor.study.shape[0] and not replace_edits:
+            raise SemiSegError("your edits are kept, so there is nothing to draw; tick Replace my edits too")
 
         def done(_: E) -> None:
             if first and editor is self.editor:

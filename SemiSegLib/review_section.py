@@ -26,6 +26,7 @@ from SemiSegLib.worker import Call
 if TYPE_CHECKING:
     from SemiSegLib.panel import Panel
 
+_LEAVE = "This case has edits that you have not approved. Leave it?"
 _KEYS = {"approve": "Ctrl+Return", "next": "Ctrl+Right", "skip": "Ctrl+Shift+Right"}
 
 
@@ -42,8 +43,8 @@ class ReviewSection:
         actions: dict[str, Callable[[], object]] = {
             "Mask burnt-in text": self._mask_text,
             "Add without labels": self._add_unlabelled,
-            "Reject": partial(self._close_case, calls.reject, "Keep this case out of the queue and of training?"),
-            "Purge": partial(self._close_case, calls.purge, "Delete this case and all its revisions for good?"),
+            "Reject": self._reject,
+            "Purge": self._purge,
         }
         self.case_menu = menu_button("This case", "What else the dataset can do with it", run, actions)
         self.bar = row(self.next, self.approve, self.skip, self.case_menu)
@@ -91,7 +92,7 @@ class ReviewSection:
             then(answer)
             self.refresh()
 
-        self._panel.when_installed(lambda: self._panel.after(self._logic.submit(title, call), done))
+        self._panel.when_installed(lambda: self._panel.after(self._logic.submit(title, call, cancellable=False), done))
 
     def _create(self) -> None:
         if folder := self._panel.ask.folder("An empty folder for the dataset"):
@@ -128,31 +129,55 @@ class ReviewSection:
         arguments = ["dataset", "rank", str(self.desk.folder), *self._panel.training.model_options()]
         self._panel.training.run("Ranking", arguments)
 
-    def _may_leave(self) -> bool:
+    def _unsubmitted(self, editor: Editor) -> bool:
+        worked = editor.metrics["edited"] or editor.can_undo
+        return bool(worked) and editor.changes != self._logic.origin(editor.study.node).filed_changes
+
+    def _leaving(self, then: Callable[[], None]) -> None:
+        """Asks first if the dataset's case has unsubmitted edits, and blanks the text that was masked in it."""
+        self._logic.update()
         editor = self._panel.editor
-        unsaved = editor and self._filed(editor) and self._logic.workspace.unsaved(editor)
-        return not unsaved or self._panel.ask.confirm("This case has edits that you have not approved. Leave it?")
+        if not (editor and (filed := self._filed(editor))):
+            then()
+        elif not self._unsubmitted(editor) or self._panel.ask.confirm(_LEAVE):
+            if boxes := boxes_of(editor.study):
+                self._call(
+                    "Masking", partial(calls.hide, desk=self.desk, case=filed.case, boxes=boxes), lambda _: then()
+                )
+            else:
+                then()
+
+    def _remove(self, editor: Editor) -> None:
+        if editor in self._logic.workspace.editors:
+            self._panel.edit.tools.detach()
+            self._logic.workspace.remove(editor)
 
     def _open(self, call: Call) -> None:
-        """The dataset's case that was open makes way, unless it has edits that are stored nowhere else."""
-        before = self._panel.editor
+        """The dataset's other cases make way. One with unsubmitted edits stays, and serves if it comes up again."""
 
         def opened(editor: Editor) -> None:
-            workspace, filed = self._logic.workspace, self._filed(before)
-            if before and before in workspace.editors and filed and not workspace.unsaved(before):
-                self._panel.edit.tools.detach()
-                workspace.remove(before)
-            if not (editor.metrics["model"] or editor.metrics["edited"]):
-                self._panel.segment_study(editor)
             self.refresh()
+            ours, shown = self._filed(editor), editor
+            for other in self._logic.workspace.editors:
+                if other is not editor and ours and (theirs := self._filed(other)):
+                    if not self._unsubmitted(other):
+                        self._remove(other)
+                    elif theirs.case == ours.case:
+                        shown = other
+            if shown is not editor:
+                self._remove(editor)
+                self._logic.update()
+                self._panel.choose(shown.study.node)
+            elif not (editor.metrics["model"] or editor.metrics["edited"]):
+                self._panel.segment_study(editor)
 
         self._panel.when_installed(lambda: self._panel.after(self._logic.open("Opening", call), opened))
 
     def _next(self) -> None:
         """A case that is left unapproved counts as skipped, or it would come up again."""
         filed = self._filed(self._panel.editor)
-        if self._may_leave():
-            self._open(partial(calls.open_next, desk=self.desk, skip=filed.case if filed and filed.open else None))
+        skip = filed.case if filed and filed.open else None
+        self._leaving(lambda: self._open(partial(calls.open_next, desk=self.desk, skip=skip)))
 
     _skip = _next
 
@@ -161,29 +186,38 @@ class ReviewSection:
             if not cases:
                 raise SemiSegError("no case has been approved or rejected yet")
             question = "Its labels do not train until you approve them again. Which case?"
-            if (index := self._panel.ask.choose(question, list(cases.values()))) is not None and self._may_leave():
-                self._open(partial(calls.reopen, desk=self.desk, case=list(cases)[index]))
+            if (index := self._panel.ask.choose(question, list(cases.values()))) is not None:
+                self._leaving(lambda: self._open(partial(calls.reopen, desk=self.desk, case=list(cases)[index])))
 
         self._call("Reading the dataset", partial(calls.closed_cases, desk=self.desk), listed)
 
-    def _close_case(self, call: Callable[..., None], question: str) -> None:
+    def _case(self) -> tuple[Editor, str]:
         editor = self._panel.require_editor()
         if not (filed := self._filed(editor)):
             raise SemiSegError(f"this {self._panel.noun} did not come from the dataset")
+        return editor, filed.case
 
-        def closed(_: None) -> None:
-            if editor in self._logic.workspace.editors:
-                self._panel.edit.tools.detach()
-                self._logic.workspace.kept(editor, editor.changes)
-                self._logic.workspace.remove(editor)
+    def _reject(self) -> None:
+        """Unsubmitted edits stay in the recovery file."""
+        editor, case = self._case()
+        call = partial(calls.reject, desk=self.desk, case=case)
+        if self._panel.ask.confirm("Keep this case out of the queue and of training?"):
+            self._leaving(lambda: self._call("Rejecting", call, lambda _: self._remove(editor)))
 
-        if self._panel.ask.confirm(question):
-            self._call("Updating the dataset", partial(call, desk=self.desk, case=filed.case), closed)
+    def _purge(self) -> None:
+        editor, case = self._case()
+
+        def purged(_: None) -> None:
+            self._logic.workspace.kept(editor, editor.changes)  # its recovery file goes too
+            self._remove(editor)
+
+        if self._panel.ask.confirm("Delete this case, its revisions and your edits for good?"):
+            self._call("Purging", partial(calls.purge, desk=self.desk, case=case), purged)
 
     def _mask_text(self) -> None:
         self._panel.edit.tools.widget.setActiveEffect(None)
         start_placing(add_box(self._panel.require_editor().study))
-        self._panel.tell("Click two opposite corners around the text. The dataset's copy will be blank there.")
+        self._panel.tell("Click two corners around the text. It is blanked in the dataset once you approve or go on.")
 
     def _filing(self, editor: Editor, **labels: Any) -> Filing:
         study = editor.study
@@ -191,24 +225,27 @@ class ReviewSection:
 
     def _add_unlabelled(self) -> None:
         editor = self._panel.require_editor()
-        self._file(editor, self._filing(editor))
+        self._file(editor, self._filing(editor), editor.changes)
 
     def _approve(self) -> None:
         self._logic.update()
         editor = self._panel.require_editor()
         result, filed = editor.study.result(), self._filed(editor)
-        frames = sorted({*self._panel.frames_to_approve(editor), *(filed.approved_frames if filed else ())})
-        self._file(editor, self._filing(editor, result=result, drawn=editor.study.drawn(), approved_frames=frames))
+        frames = self._panel.frames_to_approve(editor, filed.approved_frames if filed else ())
+        filing = self._filing(editor, result=result, drawn=editor.study.drawn(), approved_frames=frames)
+        self._file(editor, filing, editor.changes)
 
-    def _file(self, editor: Editor, filing: Filing) -> None:
-        panel, changes = self._panel, editor.changes
+    def _file(self, editor: Editor, filing: Filing, changes: int) -> None:
+        """`changes` is the editor's count when `filing` was made: the user can edit on meanwhile."""
+        panel = self._panel
 
         def answered(answer: Filed | Question) -> None:
             if isinstance(answer, Question):
-                self._file(editor, self._settled(filing, answer))
+                self._file(editor, self._settled(filing, answer), changes)
                 return
             filing.origin.filed = answer
             if filing.result:
+                filing.origin.filed_changes = changes
                 self._logic.workspace.kept(editor, changes)
             frames = ", ".join(map(str, filing.approved_frames))
             what = "Approved" + f" frame{'s' * (',' in frames)} {frames}" * (editor.study.shape[0] > 1)

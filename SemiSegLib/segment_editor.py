@@ -71,6 +71,8 @@ class EmbeddedEditor:
         if self.widget.mrmlSegmentEditorNode():
             self.widget.setActiveEffect(None)
             self.widget.removeViewObservations()
+            if self.widget.segmentationNode():
+                self.widget.setSourceVolumeNode(None)
             self.widget.setSegmentationNode(None)
 
     def _pressed(self) -> None:

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import qt
-from semiseg_training.watch import Watch
 
 from semiseg.errors import SemiSegError, printable
 from semiseg.models.card import BUNDLED
 from semiseg.worker.command import command
+from semiseg_training.watch import Watch
 from SemiSegLib.job import Job
 from SemiSegLib.settings import set_setting, setting
 from SemiSegLib.widgets import button, caption, column, label, number_field, row, section, show_text, timer

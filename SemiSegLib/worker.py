@@ -43,6 +43,16 @@ class Worker:
         if len(self._queue) == 1:
             self._send()
 
+    def cancel(self, job: Job) -> None:
+        """The other jobs go on."""
+        under_way = bool(self._queue) and self._queue[0].job is job
+        self._queue = deque(request for request in self._queue if request.job is not job)
+        if under_way:
+            self._kill()
+            if self._queue:
+                self._send()
+        job.end(cancelled=True)
+
     def stop(self) -> None:
         """Cancel every job and end the process."""
         requests, self._queue = self._queue, deque()

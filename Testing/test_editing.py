@@ -115,7 +115,7 @@ def test_running_the_model_again_keeps_edits_unless_told_and_can_be_undone(edito
     assert (editor.study.edited_frames(), editor.metrics["model"]) == ([], "third")
     editor.undo()
     np.testing.assert_array_equal(editor.study.frame_labels(0), edited)
-    assert (editor.study.edited_frames(), editor.metrics["model"]) == ([0], "second")
+    assert (editor.study.edited_frames(), editor.metrics["model"]) == ([0], "second, with edited frames from first")
 
 
 def test_an_added_segment_outlives_a_new_run(editor, small):

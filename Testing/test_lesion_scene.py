@@ -81,7 +81,10 @@ def test_a_calibration_follows_its_line_and_belongs_to_one_picture(workspace, ed
     line.SetNthControlPointPosition(1, -10, -35, 0)
     workspace.update()
     assert (editor.metrics["mm_per_pixel"], other.metrics["mm_per_pixel"]) == (0.2, None)
-    line.RemoveNthControlPoint(1)
+    editor.new_ruler()  # and abandoned
+    workspace.update()
+    assert editor.metrics["mm_per_pixel"] == 0.2
+    calibrate(editor, 5).RemoveNthControlPoint(1)
     workspace.update()
     assert editor.metrics["area_mm2"] is None
 
@@ -106,8 +109,7 @@ def test_a_deleted_segment_is_no_zero_area(workspace, editor):
 def test_segmenting_again_keeps_an_edit_and_a_loaded_mask_can_be_undone(editor):
     editor.set_mask(~DISC)
     editor.take_model_labels(DISC[None, None], "second")
-    assert editor.metrics["area_px"] == (~DISC).sum() and editor.metrics["edited"]
-    editor.undo()
+    assert editor.metrics["area_px"] == (~DISC).sum() and editor.metrics["model"] == "first"
     editor.undo()
     assert (editor.metrics["area_px"], editor.metrics["model"]) == (DISC.sum(), "first")
     with pytest.raises(SemiSegError, match="90 x 120 pixels, but the picture 120 x 90"):
@@ -126,6 +128,7 @@ def test_a_removed_study_leaves_no_node_and_its_edits_come_back(workspace, edito
     again = workspace.add(PHOTO)
     workspace.recover(again, *workspace.recoverable(again))
     assert again.metrics == metrics
+    np.testing.assert_array_equal(again.study.drawn()[0, 0], DISC)
 
 
 def test_a_batch_scene_opens_with_the_results_numbers(editor, tmp_path):

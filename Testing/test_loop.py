@@ -88,6 +88,9 @@ def test_a_batch_result_is_reopened_corrected_and_saved(site, tmp_path, command)
     assert float(row[site.key]) == editor.metrics[site.key] > before[site.key]
     assert json.loads(command("measure", folder)[1]) == editor.metrics
 
+    with pytest.raises(SemiSegError, match="written anew since you opened it"):
+        files.save_result(LINK, opened.result, None, opened.origin)
+
     moved = site.source.rename(tmp_path / f"moved-{site.source.name}")
     assert files.open_result(LINK, site.task, folder).kind == "source"
     again = files.open_result(LINK, site.task, folder, moved)
@@ -107,6 +110,18 @@ def test_frames_edited_elsewhere_are_kept_but_not_taken_for_approved(tmp_path, s
     editor.take_model_labels(small.labels.pixels, "second")
     np.testing.assert_array_equal(editor.study.labels(), first.study.labels())
     assert workspace.add_result(first.study.result(), drawn=None).frames_to_approve() == [0, 1]
+
+
+def test_a_second_model_is_not_credited_with_edited_frames_and_its_frames_are_unseen(tmp_path, small):
+    home = StandaloneScene()
+    editor = Workspace(home.scene, CardiacEditor, tmp_path / "recovery").add(small.cine)
+    editor.take_model_labels(small.labels.pixels, "first")
+    widen(editor)
+    editor.seen_frames |= {0, 1}
+    for _ in range(2):
+        editor.take_model_labels(np.roll(small.labels.pixels, 1, -1), "second")
+    assert (editor.metrics["model"], editor.seen_frames) == ("second, with edited frames from first", {0})
+    np.testing.assert_array_equal(editor.study.drawn()[0], small.labels.pixels[0])
 
 
 def test_an_export_replaces_nothing_and_measures_as_the_panel_does(tmp_path, small):

@@ -47,6 +47,7 @@ class CardiacSemiSegLogic(Logic[CardiacEditor]):
 
     def _add(self, opened: files.Opened) -> CardiacEditor:
         editor = super()._add(opened)
+        editor.seen_frames.update(opened.origin.filed.approved_frames if opened.origin.filed else ())
         for cine in opened.long_axes:
             editor.study.add_long_axis(cine)
         return editor

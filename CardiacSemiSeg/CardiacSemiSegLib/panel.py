@@ -77,8 +77,8 @@ class CardiacPanel(Panel[CardiacEditor]):
     def volume_for(self, node: Node) -> Node:
         return shown_volume(node)
 
-    def frames_to_approve(self, editor: CardiacEditor) -> list[int]:
-        frames = editor.frames_to_approve()
+    def frames_to_approve(self, editor: CardiacEditor, earlier: Sequence[int]) -> list[int]:
+        frames = sorted({*editor.frames_to_approve(), *earlier})
         if unseen := [frame for frame in frames if frame not in editor.seen_frames]:
             editor.stop_playback()
             editor.study.go_to(unseen[0])

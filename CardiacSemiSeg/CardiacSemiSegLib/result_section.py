@@ -55,6 +55,7 @@ class ResultSection:
         self.slider = qt.QSlider(qt.Qt.Horizontal)
         self.slider.pageStep = 1
         connect(self.slider, "valueChanged(int)", lambda frame: run(lambda: self._go_to(frame)))
+        connect(self.slider, "sliderReleased()", panel.logic.wake)
         self.frame, self.edited = label(), label()
         self.go_to = {
             key: button(f"Go to {_PHASES[key]}", tip, run, lambda key=key: self._go_to(self._editor.metrics[key]))  # type: ignore[misc]
@@ -130,7 +131,7 @@ class ResultSection:
         self.slider.blockSignals(True)
         self.slider.maximum, self.slider.value = count - 1, frame
         self.slider.blockSignals(False)
-        if not study.part("browser").GetPlaybackActive():
+        if not (study.part("browser").GetPlaybackActive() or self.slider.sliderDown):
             editor.seen_frames.add(frame)
         same_study, subject = bool(self._shown and self._shown[0] is editor), study.reading.subject
         for name, field in self.fields.items():

@@ -42,9 +42,7 @@ class ResultSection:
         show_text(self.warnings, "\n".join(warning_texts(metrics)))
         show_number(self.length, editor.ruler_mm, same_study=editor is self._editor)
         self._editor, self._line.visible = editor, bool(line or metrics["mm_per_pixel"])
-        if metrics["mm_per_pixel"]:
-            self.scale.text = f"A pixel is {metrics['mm_per_pixel']:.4g} mm in this picture."
-        elif line:
-            self.scale.text = "Click both ends of a known length, then type it above."
-        else:
-            self.scale.text = "Not calibrated: sizes are in pixels."
+        scale = metrics["mm_per_pixel"]
+        lines = [f"A pixel is {scale:.4g} mm in this picture." if scale else "Not calibrated: sizes are in pixels."]
+        lines += ["Click both ends of a known length, then type it above."] * bool(line and not editor.ruler_mm)
+        self.scale.text = "\n".join(lines)

@@ -39,6 +39,7 @@ def loop(app, name):
     app.answer(app.folder / "in", 1)
     app.pick(review.dataset_menu, "Add a folder of images...")
     app.finish()
+    assert not panel.problem.visible, panel.problem.text
     app.until(lambda: "4 open" in review.status.text and "Not ranked" not in review.status.text)
 
     app.click(review.next)
@@ -64,7 +65,8 @@ def loop(app, name):
         assert len(revisions(dataset)) == number + 1
         app.click(review.next)
         app.finish()
-    assert panel.input.chooser.currentText == skipped and not app.logic.workspace.recoverable()
+    assert panel.input.chooser.currentText.split("(")[0] == skipped.split("(")[0], panel.problem.text
+    assert not app.logic.workspace.recoverable()
     assert all(
         r["annotator"] == "A. Reader" and r["model"] == bundled and any(r["changed_px"]) for r in revisions(dataset)
     )
@@ -77,8 +79,9 @@ def loop(app, name):
     app.finish()
     app.click(training.resume)
     app.finish()
-    assert "Too few to tell" in training.comparison.text and training.curves.visible, panel.problem.text
     app.picture(f"{name}-retrained")
+    assert "Too few to tell" in training.comparison.text, (panel.problem.text, training.job.printed)
+    assert training.curves.visible
     app.segment()
     assert app.editor.metrics["model"] == bundled
     app.click(training.adopt)
@@ -110,7 +113,7 @@ def test_only_frames_that_were_shown_are_approved_and_a_patient_is_asked_for(app
     assert app.editor.study.frame == es and f"Frame {es} would be approved too" in app.panel.problem.text
     app.click(app.panel.review.approve)
     app.finish()
-    assert "does not say whose it is" in app.panel.problem.text and not revisions(dataset)
+    assert "does not say whose" in app.panel.problem.text and not revisions(dataset), app.panel.problem.text
     approve(app, "Maria Planted")
     (revision,) = revisions(dataset)
     assert (revision["approved_frames"], revision["changed_px"]) == ([0, es], [0, 0])
@@ -133,9 +136,19 @@ def test_text_is_masked_and_a_case_is_reopened_rejected_and_purged(app):
     app.pick(review.dataset_menu, "Reopen a case...")
     app.finish()
     assert app.editor.metrics["area_px"] == area_px and revisions(dataset)[-1]["state"] == "open"
+    app.stroke("Paint")
+    edited = app.editor
+    app.pick(review.case_menu, "Mask burnt-in text")
+    app.place((20, 230), (120, 280))
     app.answer(True)
+    app.click(review.skip)  # the only case, so it comes up again
+    app.finish()
+    assert app.logic.workspace.editors == [edited] == [app.editor]
+    assert not np.array(Image.open(next(dataset.glob("cases/*/image.png"))))[231:280, 21:120].any()
+    app.answer(True, True)
     app.pick(review.case_menu, "Reject")
     app.finish()
+    assert app.logic.workspace.recoverable()
     assert revisions(dataset)[-1]["state"] == "rejected" and app.editor is None
     app.answer(0)
     app.pick(review.dataset_menu, "Reopen a case...")

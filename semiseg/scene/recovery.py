@@ -25,7 +25,7 @@ def recovery_files(folder: Path, digest: str = "") -> list[Path]:
     return sorted(folder.glob(f"{digest or '[0-9a-f]*'}-*.npz"), key=lambda path: -path.stat().st_mtime)
 
 
-def write_recovery(path: Path, state: State, reading: Any) -> None:
+def write_recovery(path: Path, state: State, reading: Any, drawn: dict[str, str]) -> None:
     frames = [
         {
             "segments": [asdict(segment) for segment in snapshot.segments],
@@ -34,6 +34,7 @@ def write_recovery(path: Path, state: State, reading: Any) -> None:
         for snapshot in state.frames
     ]
     index = {"format_version": FORMAT_VERSION, "model": state.model, "reading": asdict(reading), "frames": frames}
+    index["drawn"] = drawn
     arrays = {
         f"{f}-{n}": layer.voxels for f, snapshot in enumerate(state.frames) for n, layer in enumerate(snapshot.layers)
     }
@@ -45,7 +46,8 @@ def write_recovery(path: Path, state: State, reading: Any) -> None:
             np.savez(file, index=json.dumps(index), **arrays)  # type: ignore[arg-type]
 
 
-def read_recovery(path: Path) -> tuple[State, dict[str, Any]]:
+def read_recovery(path: Path) -> tuple[State, dict[str, Any], dict[str, str]]:
+    """The segments, the reading, and what the model drew."""
     try:
         with np.load(path) as arrays:
             index = json.loads(arrays["index"].item())
@@ -61,6 +63,6 @@ def read_recovery(path: Path) -> tuple[State, dict[str, Any]]:
                 )
                 for f, frame in enumerate(index["frames"])
             ]
-        return State(frames, index["model"]), index["reading"]
+        return State(frames, index["model"]), index["reading"], index["drawn"]
     except (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile) as error:
         raise SemiSegError(f"the recovery file {path} cannot be read: {first_line(error)}") from error

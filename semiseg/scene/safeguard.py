@@ -39,7 +39,7 @@ class Safeguard:
         if not self.unsaved:
             self.path.unlink(missing_ok=True)
         elif editor.changes != self._written_changes or not self.path.exists():
-            write_recovery(self.path, editor.state, editor.study.reading)
+            write_recovery(self.path, editor.state, editor.study.reading, editor.study.get("drawn"))
             self._written_changes = editor.changes
 
     def _saved(self) -> bool:
@@ -62,7 +62,7 @@ class Safeguard:
         """Whether the study holds all that a recovery file does."""
         study = self.editor.study
         try:
-            state, reading = read_recovery(path)
+            state, reading, _ = read_recovery(path)
         except SemiSegError:
             return False  # the user is told on trying to restore it
         frames = map(study.labels_of, state.frames)
@@ -73,7 +73,8 @@ class Safeguard:
 
     def take_over(self, path: Path) -> None:
         """Restore a file's segments as a step that can be undone. Values entered since opening the study stay."""
-        state, stored = read_recovery(path)
+        state, stored, drawn = read_recovery(path)
+        self.editor.study.set("drawn", self.editor.study.get("drawn") | drawn)
         reading = self.editor.study.reading_from(stored)
         with self.editor.step():
             self.editor.put(state)

@@ -251,10 +251,17 @@ class Study(ABC):
         if labels.shape != self.shape:
             raise SemiSegError(f"the labels have the shape {labels.shape}, the {self.noun} {self.shape}")
         labels, kept = labels.astype(np.uint8, copy=False), [] if replace_edits else self.edited_frames()
+        if len(kept) == len(labels):
+            return
         for frame, pixels in enumerate(labels):
             if frame not in kept:
                 self.set_frame_labels(frame, pixels)
-        self.model = (self.model if kept else {}) | run | {"identity": model, "digests": self._store_drawn(labels)}
+        before, digests = self.model if kept else {}, self._store_drawn(labels)
+        for frame in kept:  # they stay corrections of what was drawn then
+            digests[frame] = before["digests"][frame]
+        earlier = before.get("edited_from", before.get("identity"))
+        name = f"{model}, with edited frames from {earlier}" if earlier not in (None, model) else model
+        self.model = before | run | {"identity": name, "digests": digests} | ({"edited_from": earlier} if kept else {})
 
     def _store_drawn(self, labels: Array) -> list[str]:
         """Returns the frames' digests. The run before stays too, for undo."""

@@ -40,7 +40,10 @@ class Origin:
     case: Case | PhotoCase | None = None
     patient: str | None = None
     result_folder: Path | None = None
+    result_files: Any = None  # that folder's record, when it was opened or last saved
     filed: Any = None  # its place in a dataset
+    saved_changes: int = 0  # the editor's count when the result folder was last up to date
+    filed_changes: int = 0  # and when the dataset was
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,15 +99,19 @@ def open_result(link: Channel, task: str, folder: Path, moved_to: Path | None = 
         if (folder / DRAWN_FILE).exists():
             with np.load(folder / DRAWN_FILE) as stored:
                 drawn = stored["labels"]
-    return replace(opened, origin=replace(opened.origin, result_folder=folder), result=result, drawn=drawn)
+    origin = replace(opened.origin, result_folder=folder, result_files=record.files)
+    return replace(opened, origin=origin, result=result, drawn=drawn)
 
 
-def save_result(_: Channel, result: Result, drawn: Array | None, origin: Origin) -> Path:
+def save_result(_: Channel, result: Result, drawn: Array | None, origin: Origin) -> Origin:
     """Over the batch result that it was opened from, whose row in the summary follows."""
     assert origin.result_folder
-    formats = read_record(origin.result_folder).settings.get("exports", ())
+    record = read_record(origin.result_folder)
+    if record.files != origin.result_files:
+        raise SemiSegError(f"{origin.result_folder} was written anew since you opened it; export your version")
+    formats = record.settings.get("exports", ())
     save_edit(origin.result_folder, lambda folder: _write(folder, result, drawn, origin, formats))
-    return origin.result_folder
+    return replace(origin, result_files=read_record(origin.result_folder).files)
 
 
 def export_result(

@@ -43,6 +43,7 @@ class Filed:
     """A study's place in a dataset."""
 
     folder: Path
+    bundled_model: str
     case: str
     based_on: int
     open: bool  # still in the queue
@@ -97,6 +98,10 @@ def reopen(_: Channel, desk: Desk, case: str) -> Opened:
     return _opened(dataset, dataset.open(case))
 
 
+def hide(_: Channel, desk: Desk, case: str, boxes: Sequence[Box]) -> None:
+    desk.open().hide(case, boxes)
+
+
 def reject(_: Channel, desk: Desk, case: str) -> None:
     desk.open().reject(case)
 
@@ -141,7 +146,12 @@ def file(_: Channel, desk: Desk, filing: Filing) -> Filed | Question:
     # A duplicate can lie on another grid, so its next revision must go through `add` again.
     folder = Path() if added.duplicate else desk.folder
     return Filed(
-        folder, added.entry.id, added.entry.revision.number, added.entry.state == "open", tuple(filing.approved_frames)
+        folder,
+        dataset.bundled_model,
+        added.entry.id,
+        added.entry.revision.number,
+        added.entry.state == "open",
+        tuple(filing.approved_frames),
     )
 
 
@@ -150,7 +160,15 @@ def _phases(result: CardiacResult) -> dict[str, int | None]:
 
 
 def _opened(dataset: "Dataset", case: "OpenCase") -> Opened:
-    filed = Filed(dataset.folder, case.entry.id, case.based_on, True, case.approved_frames, case.slice_scores)
+    filed = Filed(
+        dataset.folder,
+        dataset.bundled_model,
+        case.entry.id,
+        case.based_on,
+        True,
+        case.approved_frames,
+        case.slice_scores,
+    )
     opened = Opened(case.image, Origin(f"Case {case.entry.id}", filed=filed), drawn=case.drawn)
     if case.labels is None:
         return opened

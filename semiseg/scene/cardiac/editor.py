@@ -30,7 +30,7 @@ class CardiacEditor(Editor):
 
     def __init__(self, study: CardiacStudy) -> None:
         super().__init__(study)
-        self.seen_frames: set[int] = set()  # those that a panel has shown standing still
+        self.seen_frames: set[int] = set()  # those that a panel has shown standing still, as they are now
 
     def watched(self) -> dict[Node, list[int]]:
         return {self.study.part(role): [] for role in ("browser", "segments")}
@@ -65,6 +65,7 @@ class CardiacEditor(Editor):
 
     def _stepped(self) -> None:
         self.stop_playback()
+        self.seen_frames -= {*self._differing(self._read_state())}
         reading = self.study.reading
         if reading.accept_gaps and reading == self._reading and _gaps(self.study.metrics()) - _gaps(self.metrics):
             self.study.reading = replace(reading, accept_gaps=False)  # what was accepted was another gap

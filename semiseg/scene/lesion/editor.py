@@ -36,9 +36,10 @@ class LesionEditor(Editor):
         )
 
     def new_ruler(self) -> Node:
-        """An empty line for the user to place. It replaces the calibration that there was."""
-        self.remove_calibration()
+        """An empty line for the user to place. The calibration stays as it is until the line has a length."""
         scene = self.study.node.GetScene()
+        if self.ruler:
+            scene.RemoveNode(self.ruler)
         line = scene.AddNewNodeByClass("vtkMRMLMarkupsLineNode", f"{self.study.node.GetName()} calibration")
         line.CreateDefaultDisplayNodes()
         line.GetDisplayNode().SetPropertiesLabelVisibility(False)  # it would call the pixels millimetres
