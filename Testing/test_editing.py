@@ -11,6 +11,7 @@ from semiseg.cardiac.measure import warning_codes
 from semiseg.imaging.cine import Subject
 from semiseg.scene.bundle import StandaloneScene
 from semiseg.scene.cardiac.editor import CardiacEditor
+from semiseg.scene.lesion.editor import LesionEditor
 from semiseg.scene.snapshot import SURFACE
 from semiseg.scene.workspace import Workspace
 
@@ -284,3 +285,16 @@ def test_values_entered_since_opening_outlast_a_recovery(desk, workspace, editor
     same.set_reading(subject=Subject(height_cm=170, heart_rate_bpm=small.cine.subject.heart_rate_bpm))
     later.recover(same, *later.recoverable())
     assert same.study.reading.subject == Subject(height_cm=170, weight_kg=50)
+
+
+def test_a_reopened_scene_takes_edits_while_both_modules_watch_it(desk, workspace, editor, tmp_path):
+    workspace.home.save(tmp_path / "a.mrb")
+    again = desk()
+    pictures = Workspace(again.scene, LesionEditor, tmp_path / "recovery")
+    again.home.open(tmp_path / "a.mrb")
+    again.update()
+    pictures.update()
+    (reopened,) = again.editors
+    assert not reopened.study.part("browser").GetDisableModifiedEvent() and not pictures.editors
+    stroke(reopened, "lv", WALL, erase=True)
+    assert reopened.metrics["lv_edv_ml"] < editor.metrics["lv_edv_ml"]

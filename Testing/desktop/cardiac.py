@@ -56,11 +56,7 @@ def test_a_real_study_is_opened_segmented_played_corrected_saved_and_reopened(ap
     assert slicer.app.layoutManager().plotWidget(0).plotView().chart().GetNumberOfPlots() == 4
     app.picture("6-reopened")
     app.stroke("Paint")
-    assert app.editor.metrics["lv_esv_ml"] > edited["lv_esv_ml"], (
-        app.editor.edited_frames,
-        app.editor.study.frame,
-        app.slice,
-    )
+    assert app.editor.metrics["lv_esv_ml"] > edited["lv_esv_ml"]
 
     run = app.command("cardiac", source, "--scene", "--output", app.folder / "out")
     assert run.returncode == 0 and "LVEF" in run.stdout, run.stdout + run.stderr

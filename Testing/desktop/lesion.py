@@ -47,6 +47,7 @@ def test_a_real_picture_is_segmented_painted_calibrated_exported_saved_and_reope
     assert app.editor.metrics == edited and panel.result.length.text == "5" and panel.edit.overlay.visible
     app.picture("skin-4-reopened")
     app.stroke("Erase")
+    assert app.editor.metrics["area_px"] < area_px
     app.answer(app.folder / "mask.png")
     app.click(panel.import_mask)
     assert app.editor.metrics == edited

@@ -79,6 +79,7 @@ def loop(app, name):
     app.finish()
     app.click(training.resume)
     app.finish()
+    panel.widget.window().findChild("qSlicerModulePanel").findChild("QScrollArea").ensureWidgetVisible(training.adopt)
     app.picture(f"{name}-retrained")
     assert "Too few to tell" in training.comparison.text, (panel.problem.text, training.job.printed)
     assert training.curves.visible

@@ -23,4 +23,5 @@ class ImportGuard:
     def _let_go(self) -> None:
         while self._held:
             browser, was_held = self._held.popitem()
-            browser.EndModify(was_held)
+            if not was_held:  # whoever held it first lets it go, in whichever order the guards are called
+                browser.EndModify(False)
