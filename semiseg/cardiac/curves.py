@@ -43,8 +43,9 @@ def volume_curves(
     stack = Stack.of(frames, geometry)
     volumes_ml = {s: np.array([frame.areas_px[s] for frame in frames]) * stack.ml_per_px for s in STRUCTURES}
     curves = {structure: _curve(slices) for structure, slices in volumes_ml.items()}
-    estimate = _curve(np.array([bridged(slices) for slices in volumes_ml[LV]]))
-    jumps = {LV: _jumps(estimate), RV: _jumps(curves[RV]), MYOCARDIUM: _jumps(curves[MYOCARDIUM])}
+    # An empty slice is told as a gap, and not again as a jump.
+    estimates = {s: _curve(np.array([bridged(slices) for slices in volumes_ml[s]])) for s in (LV, RV, MYOCARDIUM)}
+    jumps = {structure: _jumps(estimate) for structure, estimate in estimates.items()}
     faults = [*(view_faults(frames, stack) if unseen else ()), *stack_faults(frames, stack)]
     for index, frame in enumerate(frames):
         faults += (replace(fault, frames=(index,)) for fault in frame_faults(frame, stack))
@@ -53,7 +54,7 @@ def volume_curves(
     for fault in faults:
         for structure in fault.voids:
             curves[structure][list(fault.frames) or slice(None)] = np.nan
-    return Curves(stack, curves, estimate, jumps, faults)
+    return Curves(stack, curves, estimates[LV], jumps, faults)
 
 
 def _curve(volumes_ml: Array) -> Array:
