@@ -85,11 +85,17 @@ def test_the_bundled_model_matches_a_validation_patient(data, model):
     assert scores["dice"] > 0.93 and scores["lv_ef_percent_absolute_error"] < 3
 
 
-@pytest.mark.parametrize(("study", "edv_ml", "esv_ml"), [("SCD0000201", 242, 180), ("SCD0000301", 230, 180)])
-def test_sunnybrook_studies_match_their_contours(sunnybrook, model, study, edv_ml, esv_ml):
-    metrics = segment_cine(sunnybrook / study, model=model).metrics
-    assert metrics["lv_ef_percent"] == pytest.approx(100 * (1 - esv_ml / edv_ml), abs=6)
-    assert metrics["lv_edv_ml"] == pytest.approx(edv_ml, rel=0.15)
+@pytest.mark.parametrize(
+    ("study", "edv_ml", "esv_ml", "contoured"),
+    [("SCD0000201", 242, 180, slice(2, 11)), ("SCD0000301", 230, 180, slice(None))],
+)
+def test_sunnybrook_studies_match_their_contours(sunnybrook, model, study, edv_ml, esv_ml, contoured):
+    """In SCD0000201 the model takes one more basal slice than the contours do: see docs/accuracy.md."""
+    result = segment_cine(sunnybrook / study, model=model)
+    assert result.metrics["lv_ef_percent"] == pytest.approx(100 * (1 - esv_ml / edv_ml), abs=6)
+    cavity = result.labels.pixels[result.metrics["ed_frame"]] == 3
+    assert result.metrics["lv_edv_ml"] * cavity[contoured].sum() / cavity.sum() == pytest.approx(edv_ml, rel=0.15)
+    assert cavity.any((1, 2)).sum() <= len(cavity[contoured]) + 1
 
 
 @pytest.mark.parametrize("step", [0.7, 1.0, 2.3])

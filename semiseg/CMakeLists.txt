@@ -160,6 +160,8 @@ semiseg_package(semiseg
     worker/models.py
     worker/server.py
   RESOURCES
+    models/cardiac/model.json
+    models/cardiac/weights.safetensors
     py.typed
     scene/terminology.json
   )
