@@ -3,7 +3,9 @@
 import numpy as np
 import slicer
 
+from semiseg.scene.bundle import StandaloneScene
 from semiseg.scene.images import oriented_image
+from semiseg.scene.workspace import Workspace
 
 
 def paint(study, segment_id, where, *, erase=False, overlap=False):
@@ -26,3 +28,11 @@ def paint(study, segment_id, where, *, erase=False, overlap=False):
     )
     editor.SetSegmentEditorNode(None)
     scene.RemoveNode(node)
+
+
+def new_workspace(editor_type, recovery_folder):
+    """In a scene of its own. Those that share a recovery folder are like runs of Slicer."""
+    home = StandaloneScene()
+    workspace = Workspace(home.scene, editor_type, recovery_folder)
+    workspace.home = home
+    return workspace

@@ -10,8 +10,9 @@ from scipy import ndimage
 
 import semiseg
 from flaws import changed, scaled, with_frames, with_slices
-from semiseg.cardiac.measure import Reading, measure, warning_codes
+from semiseg.cardiac.measure import Reading, measure
 from semiseg.cardiac.phantom import make_phantom
+from semiseg.faults import warning_codes
 
 RV, WALL, LV = 1, 2, 3
 ALL = list(range(20))

@@ -34,10 +34,10 @@ def metrics_of(folder):
 def test_the_demo_measures_its_phantom_and_says_that_it_is_synthetic(tmp_path, command):
     status, output, errors = command("demo", "--output", tmp_path)
     metrics = metrics_of(tmp_path / "synthetic-phantom")
-    assert (status, errors, metrics["synthetic"]) == (0, [], True)
+    assert (status, errors, metrics["synthetic"], metrics["warnings"]) == (0, [], True, [])
     assert "synthetic phantom" in output and "131.4" in output
     assert metrics["lv_edv_ml"] == pytest.approx(131.4, rel=0.12)
-    assert metrics["lv_ef_percent"] == pytest.approx(56.3, abs=6)
+    assert metrics["lv_ef_percent"] == pytest.approx(56.3, abs=5)
     colours = {colour for _, colour in Image.open(tmp_path / "synthetic-phantom" / "contours.png").getcolors(10**6)}
     assert {(86, 180, 233), (0, 200, 130), (240, 90, 50)} <= colours
 

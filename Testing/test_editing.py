@@ -1,13 +1,14 @@
 import os
+from functools import partial
 
 import numpy as np
 import pytest
 
-from painting import paint
+from painting import new_workspace, paint
 from semiseg import SemiSegError
 from semiseg.cardiac.borders import follow_borders
 from semiseg.cardiac.labels import LV
-from semiseg.cardiac.measure import warning_codes
+from semiseg.faults import warning_codes
 from semiseg.imaging.cine import Subject
 from semiseg.scene.bundle import StandaloneScene
 from semiseg.scene.cardiac.editor import CardiacEditor
@@ -20,15 +21,7 @@ WALL = np.s_[2, 70:76, 102:107]  # across the LV's inner border at ED
 
 @pytest.fixture
 def desk(tmp_path):
-    """Makes scenes that share a recovery folder, as runs of Slicer do."""
-
-    def new():
-        home = StandaloneScene()
-        workspace = Workspace(home.scene, CardiacEditor, tmp_path / "recovery")
-        workspace.home = home
-        return workspace
-
-    return new
+    return partial(new_workspace, CardiacEditor, tmp_path / "recovery")
 
 
 @pytest.fixture

@@ -1,18 +1,18 @@
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 from vtkmodules.vtkCommonDataModel import vtkImageData
 
-from painting import paint
+from painting import new_workspace, paint
 from semiseg import SemiSegError
 from semiseg.imaging.photo import Photo
 from semiseg.scene.bundle import StandaloneScene, write_scene
 from semiseg.scene.images import fill_image, to_matrix, voxels_of
 from semiseg.scene.lesion.editor import LesionEditor
 from semiseg.scene.lesion.sources import photo_from_node, source_nodes
-from semiseg.scene.workspace import Workspace
 
 PHOTO = Photo(pixels=np.random.default_rng(0).integers(0, 256, (90, 120, 3), np.uint8))
 DISC = np.hypot(*np.ogrid[-40:50, -50:70]) <= 20
@@ -21,13 +21,7 @@ PATCH = np.s_[0, 70:80, 90:100]
 
 @pytest.fixture
 def desk(tmp_path):
-    def new():
-        home = StandaloneScene()
-        workspace = Workspace(home.scene, LesionEditor, tmp_path / "recovery")
-        workspace.home = home
-        return workspace
-
-    return new
+    return partial(new_workspace, LesionEditor, tmp_path / "recovery")
 
 
 @pytest.fixture

@@ -9,8 +9,9 @@ import pytest
 from flaws import changed, with_slices
 from forms import as_acdc, as_nifti
 from semiseg import measure_labels
-from semiseg.cardiac.measure import Reading, measure, warning_codes
+from semiseg.cardiac.measure import Reading, measure
 from semiseg.cardiac.phases import Phases
+from semiseg.faults import warning_codes
 from semiseg.imaging.cine import Subject
 
 

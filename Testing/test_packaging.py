@@ -25,7 +25,8 @@ READERS = {
     "safetensors": "0.5",
     "filelock": "3.20",
     "matplotlib": "3.10",
-    "tqdm": "4.67", "pyjpegls": "1.5",
+    "tqdm": "4.67",
+    "pyjpegls": "1.5",
 }
 
 

@@ -14,9 +14,10 @@ from PIL import Image
 
 from flaws import with_frames, with_slices
 from semiseg.cardiac.labels import STRUCTURES
-from semiseg.cardiac.measure import Reading, measure, warning_texts
+from semiseg.cardiac.measure import Reading, measure
 from semiseg.cardiac.phases import Phases
 from semiseg.cardiac.result import CardiacResult
+from semiseg.faults import warning_texts
 from semiseg.imaging.cine import Subject
 from semiseg.notice import NOTICE
 from semiseg.report.bullseye import bullseye_caption, bullseyes

@@ -11,8 +11,9 @@ from forms import oblique
 from painting import paint
 from semiseg import read_cine
 from semiseg.cardiac.labels import STRUCTURES
-from semiseg.cardiac.measure import Reading, measure, warning_codes
+from semiseg.cardiac.measure import Reading, measure
 from semiseg.cardiac.phases import Phases
+from semiseg.faults import warning_codes
 from semiseg.imaging.geometry import Geometry
 from semiseg.scene.bundle import StandaloneScene
 from semiseg.scene.cardiac.study import CardiacStudy

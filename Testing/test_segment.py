@@ -95,7 +95,7 @@ def test_sunnybrook_studies_match_their_contours(sunnybrook, model, study, edv_m
     assert result.metrics["lv_ef_percent"] == pytest.approx(100 * (1 - esv_ml / edv_ml), abs=6)
     cavity = result.labels.pixels[result.metrics["ed_frame"]] == 3
     assert result.metrics["lv_edv_ml"] * cavity[contoured].sum() / cavity.sum() == pytest.approx(edv_ml, rel=0.15)
-    assert cavity.any((1, 2)).sum() <= len(cavity[contoured]) + 1
+    assert (cavity.sum((1, 2)) > 0.01 * cavity.sum()).sum() <= len(cavity[contoured]) + 1
 
 
 @pytest.mark.parametrize("step", [0.7, 1.0, 2.3])

@@ -7,8 +7,8 @@ from scipy import ndimage
 import impostors
 from flaws import scaled, with_frames, with_slices
 from semiseg import SemiSegError, segment_cine
-from semiseg.cardiac.measure import warning_codes
 from semiseg.cardiac.result import assess
+from semiseg.faults import warning_codes
 from semiseg.imaging.acdc import read_acdc_images, read_acdc_labels
 
 

@@ -23,12 +23,13 @@ from scipy import ndimage
 
 from semiseg.cardiac.frame import bounding_box, summarise_frame
 from semiseg.cardiac.labels import LV, MYOCARDIUM, RV
-from semiseg.cardiac.measure import Metrics, Reading, measure, measure_frames, warning_codes
+from semiseg.cardiac.measure import Reading, measure, measure_frames
 from semiseg.cardiac.model import CardiacModel, load_cardiac_model
 from semiseg.cardiac.phantom import make_phantom
 from semiseg.cardiac.result import CardiacResult
 from semiseg.cardiac.segment import segment_and_measure
 from semiseg.errors import SemiSegError
+from semiseg.faults import Metrics, warning_codes
 from semiseg.imaging.acdc import read_acdc_images, read_acdc_labels
 from semiseg.imaging.cine import Cine
 from semiseg.imaging.read import read_cine

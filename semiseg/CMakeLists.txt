@@ -23,7 +23,6 @@ semiseg_package(semiseg
     cardiac/cleanup.py
     cardiac/curves.py
     cardiac/cycle_checks.py
-    cardiac/faults.py
     cardiac/frame.py
     cardiac/frame_checks.py
     cardiac/intensity.py
@@ -65,6 +64,7 @@ semiseg_package(semiseg
     export/formats.py
     export/lesion.py
     export/seg_nrrd.py
+    faults.py
     files.py
     imaging/__init__.py
     imaging/acdc.py

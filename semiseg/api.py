@@ -9,9 +9,10 @@ from semiseg.batch.cardiac import TASK, write_cardiac
 from semiseg.batch.lesion import TASK as LESION_TASK
 from semiseg.batch.lesion import write_lesion
 from semiseg.cardiac.label_file import read_labels
-from semiseg.cardiac.measure import Metrics, measure
+from semiseg.cardiac.measure import measure
 from semiseg.cardiac.result import CardiacResult
 from semiseg.errors import SemiSegError, about
+from semiseg.faults import Metrics
 from semiseg.imaging.cine import Cine, Subject
 from semiseg.imaging.photo import Photo, read_photo
 from semiseg.imaging.read import read_cine

@@ -10,8 +10,8 @@ import qt
 import vtk
 
 from semiseg.cardiac.curves import ACCEPTABLE_CODES
-from semiseg.cardiac.measure import warning_codes, warning_texts
 from semiseg.errors import SemiSegError
+from semiseg.faults import warning_codes, warning_texts
 from semiseg.imaging.geometry import Array
 from semiseg.report.table import headline
 from semiseg.scene.cardiac.editor import CardiacEditor
@@ -48,7 +48,7 @@ class ResultSection:
         self.headline = label(style="font-size: 15px; font-weight: bold")
         self.warnings = notice("#ffe9a8")
         self.move_phases = button("", "Use the extremes of the curve", run, self._move_phases)
-        self.accept_gaps = qt.QCheckBox("Measure despite the missing slices")
+        self.accept_gaps = qt.QCheckBox("Measure these contours as they are")
         connect(self.accept_gaps, "clicked(bool)", lambda on: run(lambda: self._editor.set_reading(accept_gaps=on)))
 
         self.play = button("Play", "Play or pause the heartbeat", run, self._toggle_playback)

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from semiseg.cardiac.measure import warning_texts
+from semiseg.faults import warning_texts
 from semiseg.report.lesion_table import headline
 from semiseg.scene.lesion.editor import LesionEditor
 from SemiSegLib.views import start_placing

@@ -13,7 +13,7 @@ import slicer
 
 from desktop.driver import ROOT
 from packaged import lay_out
-from semiseg.cardiac.measure import warning_codes
+from semiseg.faults import warning_codes
 from semiseg.imaging.cine import Subject
 from semiseg.scene.snapshot import SURFACE
 

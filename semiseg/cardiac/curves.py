@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from semiseg.cardiac.faults import Fault, merged, slice_names
 from semiseg.cardiac.frame import FrameSummary
 from semiseg.cardiac.frame_checks import frame_faults
 from semiseg.cardiac.labels import LV, MYOCARDIUM, RV, STRUCTURES, Structure
 from semiseg.cardiac.stack import Stack, bridged
 from semiseg.cardiac.stack_checks import stack_faults
 from semiseg.cardiac.view_check import view_faults
+from semiseg.faults import Fault, merged, slice_names
 from semiseg.imaging.geometry import Array, Geometry
 
 # Those that `accept_gaps` lifts.

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from semiseg.cardiac.curves import Curves
-from semiseg.cardiac.faults import Fault, slice_names
 from semiseg.cardiac.frame import FrameSummary
 from semiseg.cardiac.labels import LV, MYOCARDIUM, RV, Structure
 from semiseg.cardiac.phases import Phases, misplaced_phases
+from semiseg.faults import Fault, slice_names
 
 Pair = tuple[int | None, int | None]  # ED and ES
 

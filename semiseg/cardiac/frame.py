@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from semiseg.cardiac.faults import Fault
 from semiseg.cardiac.labels import LV, MYOCARDIUM, RV, STRUCTURES, Structure
+from semiseg.faults import Fault
 from semiseg.imaging.geometry import Array
 
 # Of the LV's border. The base is partly open; an RV mistaken for the LV has myocardium along the septum alone.

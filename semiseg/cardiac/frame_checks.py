@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from semiseg.cardiac.faults import Fault, slice_names
 from semiseg.cardiac.frame import MIN_WALL_SHARE, FrameSummary
 from semiseg.cardiac.labels import LV, MYOCARDIUM, STRUCTURES
 from semiseg.cardiac.stack import Stack, bridged
+from semiseg.faults import Fault, slice_names
 from semiseg.imaging.geometry import Array
 
 _CLOSING_CAVITY_MM2 = 200.0  # a cavity this small may truly close in the next slice

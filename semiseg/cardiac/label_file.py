@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from semiseg.cardiac.label_check import checked_labels, mapped_labels
-from semiseg.cardiac.measure import Metrics, Reading
+from semiseg.cardiac.measure import Reading
 from semiseg.errors import SemiSegError, about
+from semiseg.faults import Metrics
 from semiseg.files import read_json, write_json
 from semiseg.imaging.acdc import is_acdc_folder, read_acdc_labels
 from semiseg.imaging.cine import Cine

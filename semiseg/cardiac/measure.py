@@ -11,15 +11,13 @@ from scipy import ndimage
 from semiseg import notice
 from semiseg.cardiac.curves import volume_curves
 from semiseg.cardiac.cycle_checks import absences, cycle_faults, phase_faults, stroke_faults
-from semiseg.cardiac.faults import Fault, by_weight, merged
 from semiseg.cardiac.frame import FrameSummary, summarise_frame
 from semiseg.cardiac.labels import LV, MYOCARDIUM, RV, STRUCTURES
 from semiseg.cardiac.phases import Phases, find_phases
 from semiseg.cardiac.wall import wall_metrics
+from semiseg.faults import Fault, Metrics, by_weight, merged
 from semiseg.imaging.cine import Cine, Subject
 from semiseg.imaging.geometry import Array, Geometry
-
-Metrics = dict[str, Any]
 
 MYOCARDIUM_G_PER_ML = 1.05
 CONVENTION = "Papillary muscles count as cavity."
@@ -58,9 +56,10 @@ class Reading:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Reading":
         """The inverse of `asdict`."""
-        reading = cls(**stored | {"series": tuple(stored.get("series", ()))})
+        reading = cls(**stored)
         notes = tuple((code, text) for code, text in reading.notes)
-        return replace(reading, subject=Subject(**stored["subject"]), phases=Phases(**stored["phases"]), notes=notes)
+        subject, phases = Subject(**stored["subject"]), Phases(**stored["phases"])
+        return replace(reading, subject=subject, phases=phases, notes=notes, series=tuple(reading.series))
 
 
 def measure(labels: Cine, reading: Reading | None = None) -> Metrics:
@@ -153,14 +152,6 @@ def measure_frames(frames: Sequence[FrameSummary], geometry: Geometry, reading: 
         "notice": NOTICE,
     }
     return {key: _reported(value) for key, value in values.items()}
-
-
-def warning_codes(metrics: Metrics) -> list[str]:
-    return sorted({warning.partition(":")[0] for warning in metrics["warnings"]})
-
-
-def warning_texts(metrics: Metrics) -> list[str]:
-    return [warning.partition(": ")[2] for warning in metrics["warnings"]]
 
 
 def _reported(value: Any) -> Any:

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from semiseg.cardiac.frame import summarise_frame
 from semiseg.cardiac.label_file import LABELS_FILE, write_labels
-from semiseg.cardiac.measure import Metrics, Reading, measure_frames
+from semiseg.cardiac.measure import Reading, measure_frames
 from semiseg.cardiac.view_check import check_short_axis
+from semiseg.faults import Metrics
 from semiseg.files import write_json
 from semiseg.imaging.cine import Cine
 from semiseg.imaging.geometry import Array

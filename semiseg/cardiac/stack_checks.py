@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from semiseg.cardiac.faults import Fault, slice_names
 from semiseg.cardiac.frame import FrameSummary
 from semiseg.cardiac.labels import LV, MYOCARDIUM, RV, STRUCTURES
 from semiseg.cardiac.stack import Stack
+from semiseg.faults import Fault, slice_names
 
 _MISSING_SLICE_RATIO = 1.75  # of the usual gap
 _LV_LENGTH_MM = (15.0, 200.0)

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import ndimage
 
-from semiseg.cardiac.faults import Fault, slice_names
 from semiseg.cardiac.frame import FrameSummary
 from semiseg.cardiac.labels import LV, STRUCTURES
 from semiseg.cardiac.stack import Stack
 from semiseg.cardiac.stack_checks import OVAL, ovality
 from semiseg.errors import SemiSegError
+from semiseg.faults import Fault, slice_names
 from semiseg.imaging.cine import Cine
 from semiseg.imaging.geometry import Array
 

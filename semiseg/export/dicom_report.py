@@ -10,9 +10,10 @@ from pydicom.sr.coding import Code
 
 from semiseg import __version__
 from semiseg.cardiac.labels import LV, MYOCARDIUM, RV, Structure
-from semiseg.cardiac.measure import NOTICE, Metrics
+from semiseg.cardiac.measure import NOTICE
 from semiseg.export.dicom_seg import SERIES_NUMBER, code_of
 from semiseg.export.dicom_sources import EQUIPMENT, NAME, as_dataset
+from semiseg.faults import Metrics
 from semiseg.imaging.cine import Cine
 from semiseg.imaging.dicom.slices import grouped
 

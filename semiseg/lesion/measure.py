@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from semiseg.cardiac.faults import Fault
-from semiseg.cardiac.measure import Metrics
 from semiseg.errors import SemiSegError
+from semiseg.faults import Fault, Metrics
 from semiseg.imaging.geometry import Array
 from semiseg.imaging.photo import check_calibration
 from semiseg.lesion.labels import FINDINGS

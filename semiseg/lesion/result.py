@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from semiseg.cardiac.label_file import labels_digest
-from semiseg.cardiac.measure import Metrics
 from semiseg.errors import SemiSegError, about
+from semiseg.faults import Metrics
 from semiseg.files import read_json, write_json
 from semiseg.imaging.geometry import Array
 from semiseg.imaging.photo import SUFFIXES, Photo, read_mask, write_mask

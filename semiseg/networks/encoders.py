@@ -39,8 +39,8 @@ class TimmEncoder(Encoder):
         if ":" in name or not timm.is_model(name):
             others = ", ".join([DINO, *_SEGFORMER_DEPTHS])
             raise SemiSegError(f"the encoder must be a convolutional model of timm or one of {others}, got {name!r}")
-        self.body: Any = timm.create_model(name, pretrained=pretrained, features_only=True)
-        self.channels = self.body.feature_info.channels()
+        body: Any = timm.create_model(name, pretrained=pretrained, features_only=True)
+        self.body, self.channels = body, body.feature_info.channels()
 
     def forward(self, images: Tensor) -> list[Tensor]:
         return list(self.body(images))
@@ -84,6 +84,7 @@ class DinoEncoder(Encoder):
             weight_init="skip",
         )
         for embedding in (self.body.cls_token, self.body.pos_embed):  # "skip" saves time, but leaves these unset
+            assert embedding is not None
             nn.init.normal_(embedding, std=0.02)
         if pretrained:
             self._load_published_weights()

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from semiseg.cardiac.measure import Metrics
 from semiseg.cardiac.wall import SEGMENTS
+from semiseg.faults import Metrics
 from semiseg.report import svg
 from semiseg.report.table import UNKNOWN
 

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from PIL import Image
 
 from semiseg.cardiac.labels import STRUCTURES
-from semiseg.cardiac.measure import CONVENTION, Metrics, warning_texts
+from semiseg.cardiac.measure import CONVENTION
+from semiseg.faults import Metrics, warning_texts
 from semiseg.report.bullseye import bullseye_caption, bullseyes
 from semiseg.report.page import Html, columns, figure, legend, note, page, picture, section, table
 from semiseg.report.table import HEADINGS, table_rows

@@ -9,7 +9,8 @@ from PIL import Image, ImageDraw, ImageFont
 from semiseg.cardiac.frame import bounding_box
 from semiseg.cardiac.intensity import to_unit_range
 from semiseg.cardiac.labels import LV, MYOCARDIUM, STRUCTURES
-from semiseg.cardiac.measure import NOTICE, Metrics
+from semiseg.cardiac.measure import NOTICE
+from semiseg.faults import Metrics
 from semiseg.imaging.cine import Cine
 from semiseg.imaging.geometry import Array
 

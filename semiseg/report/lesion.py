@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
-from semiseg.cardiac.measure import Metrics, warning_texts
+from semiseg.faults import Metrics, warning_texts
 from semiseg.imaging.geometry import Array
 from semiseg.imaging.photo import Photo
 from semiseg.lesion.labels import FINDINGS

@@ -1,6 +1,6 @@
 """A photograph's metrics as a table for people: one layout for the report, the console and the panel."""
 
-from semiseg.cardiac.measure import Metrics
+from semiseg.faults import Metrics
 from semiseg.lesion.labels import FINDINGS
 from semiseg.report.table import UNKNOWN
 

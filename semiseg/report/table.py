@@ -1,6 +1,6 @@
 """The metrics as a table for people: one layout for the console and the scene."""
 
-from semiseg.cardiac.measure import Metrics
+from semiseg.faults import Metrics
 from semiseg.imaging.series import listed
 
 HEADINGS = ("Measure", "LV", "RV", "Unit")

@@ -6,7 +6,7 @@ from itertools import groupby
 import numpy as np
 
 from semiseg.cardiac.labels import LV, RV
-from semiseg.cardiac.measure import Metrics
+from semiseg.faults import Metrics
 from semiseg.report import svg
 
 _SIZE = 360, 250

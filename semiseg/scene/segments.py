@@ -8,7 +8,7 @@ import numpy as np
 import slicer
 from scipy import ndimage
 
-from semiseg.cardiac.faults import Fault
+from semiseg.faults import Fault
 from semiseg.imaging.geometry import Array
 from semiseg.scene.images import Node, oriented_image
 from semiseg.scene.snapshot import Layer, SegmentState, Snapshot, restore_snapshot

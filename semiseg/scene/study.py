@@ -10,8 +10,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from semiseg.cardiac.faults import Fault
 from semiseg.errors import SemiSegError
+from semiseg.faults import Fault
 from semiseg.imaging.geometry import Array
 from semiseg.scene.images import Node, nodes_of
 from semiseg.scene.overlay import add_overlay, fill_overlay

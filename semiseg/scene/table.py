@@ -6,7 +6,7 @@ from typing import Any
 from vtkmodules.vtkCommonCore import vtkStringArray
 from vtkmodules.vtkCommonDataModel import vtkTable
 
-from semiseg.cardiac.measure import warning_texts
+from semiseg.faults import warning_texts
 from semiseg.scene.images import Node
 
 

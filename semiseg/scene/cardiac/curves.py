@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from vtkmodules.vtkCommonCore import vtkDoubleArray
 
 from semiseg.cardiac.labels import LV, RV
-from semiseg.cardiac.measure import Metrics
+from semiseg.faults import Metrics
 from semiseg.scene.images import Node
 from semiseg.scene.table import add_table, set_columns
 

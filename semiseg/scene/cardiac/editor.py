@@ -8,9 +8,9 @@ import numpy as np
 from semiseg.cardiac.borders import follow_borders
 from semiseg.cardiac.curves import ACCEPTABLE_CODES, volume_curves
 from semiseg.cardiac.labels import STRUCTURES
-from semiseg.cardiac.measure import Metrics
 from semiseg.cardiac.phases import Phases, misplaced_phases
 from semiseg.errors import SemiSegError
+from semiseg.faults import Metrics
 from semiseg.scene.cardiac.study import CardiacStudy
 from semiseg.scene.editor import Editor
 from semiseg.scene.images import Node

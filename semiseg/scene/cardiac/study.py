@@ -3,13 +3,13 @@
 from dataclasses import asdict, replace
 from typing import Any, Self
 
-from semiseg.cardiac.faults import Fault
 from semiseg.cardiac.frame import FrameSummary, summarise_frame
 from semiseg.cardiac.labels import STRUCTURES
-from semiseg.cardiac.measure import Metrics, Reading, measure_frames
+from semiseg.cardiac.measure import Reading, measure_frames
 from semiseg.cardiac.phases import Phases
 from semiseg.cardiac.result import CardiacResult
 from semiseg.errors import SemiSegError
+from semiseg.faults import Fault, Metrics
 from semiseg.imaging.cine import Cine
 from semiseg.imaging.geometry import Array, Geometry
 from semiseg.report.table import HEADINGS, table_rows

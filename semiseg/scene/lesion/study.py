@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 from vtkmodules.vtkCommonDataModel import vtkImageData
 
-from semiseg.cardiac.faults import Fault
 from semiseg.errors import SemiSegError
+from semiseg.faults import Fault
 from semiseg.imaging.geometry import Array
 from semiseg.imaging.photo import Photo
 from semiseg.lesion.labels import FINDINGS, SKIN_LESION

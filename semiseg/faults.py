@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
-from semiseg.cardiac.labels import Structure
+from semiseg.structure import Structure
+
+Metrics = dict[str, Any]  # the content of metrics.json
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,14 @@ class Fault:
             "slices": [int(index) + 1 for index in self.slices],
             "voids": [structure.key for structure in self.voids],
         }
+
+
+def warning_codes(metrics: Metrics) -> list[str]:
+    return sorted({warning.partition(":")[0] for warning in metrics["warnings"]})
+
+
+def warning_texts(metrics: Metrics) -> list[str]:
+    return [warning.partition(": ")[2] for warning in metrics["warnings"]]
 
 
 def merged(faults: Iterable[Fault]) -> list[Fault]:
