@@ -29,11 +29,14 @@ class Augmentation:
     hair_share: float = 0.0
     ruler_share: float = 0.0
     patch_share: float = 0.0  # a coloured sticker, or an endoscope's inset
+    flat_share: float = 0.0  # of evenly coloured lesions, which must not pass for patches
 
 
 def random_view(image: Array, mask: Array, size_px: int, settings: Augmentation, random: Random) -> tuple[Array, Array]:
     """From square bytes to a (row, column, 3) image and a soft (row, column) target, both from 0 to 1."""
     image, target = _frame(image, mask, size_px, settings, random)
+    if random.random() < settings.flat_share and 0.002 < target.mean() < 0.8:
+        image = _flatten(image, target, random)
     if random.random() < settings.patch_share:
         image = _patch(image, target, random)
     for share, change in (
@@ -111,6 +114,14 @@ def _ruler(image: Array, random: Random) -> Array:
     lengths = np.where(ticks % 5, 1, 2) * random.uniform(0.02, 0.05) * np.linspace(0, 1, size // 4)[:, None]
     points = 0.5 + across * (random.uniform(0.15, 0.42) + lengths) + along * ticks * random.uniform(0.012, 0.04)
     return _inked(image, points * size, random.uniform(0.4, 0.9), np.full(3, random.choice((0, 0, 0.95))), 0.9)
+
+
+def _flatten(image: Array, target: Array, random: Random) -> Array:
+    """Fades the texture, until only a blot on the skin's colour may be left."""
+    inside, outside = (np.average(image, (0, 1), weights) for weights in (target, 1 - target))
+    cover = ndimage.gaussian_filter(target, random.uniform(0, 2))[..., None]
+    flat = cover * inside * random.uniform(0.4, 0.9) + (1 - cover) * outside
+    return np.asarray(image + min(1.0, random.uniform(0.6, 1.4)) * (flat - image), np.float32)
 
 
 def _patch(image: Array, target: Array, random: Random) -> Array:
