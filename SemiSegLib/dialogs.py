@@ -1,4 +1,4 @@
-"""What a panel asks its user. Under --testing nobody is there, and each question is declined."""
+"""What a panel asks its user."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -41,13 +41,11 @@ def sentence(text: str) -> str:
 
 
 def _path(dialog: Any, *arguments: str) -> Path | None:
-    name = not slicer.app.testingEnabled() and dialog(slicer.util.mainWindow(), *arguments)
+    name = dialog(slicer.util.mainWindow(), *arguments)
     return Path(name) if name else None
 
 
 def _ask(question: str, field: Widget, answers: int = qt.QDialogButtonBox.Ok | qt.QDialogButtonBox.Cancel) -> bool:
-    if slicer.app.testingEnabled():
-        return False
     dialog, buttons = qt.QDialog(slicer.util.mainWindow()), qt.QDialogButtonBox()
     dialog.windowTitle, dialog.minimumWidth, buttons.standardButtons = "SemiSeg", 480, answers
     connect(buttons, "accepted()", dialog.accept)
@@ -58,8 +56,6 @@ def _ask(question: str, field: Widget, answers: int = qt.QDialogButtonBox.Ok | q
             layout.addWidget(widget)
     if field is None:
         buttons.button(qt.QDialogButtonBox.No).setFocus()  # a stray Enter must not delete anything
-    dialog.exec_()
-    slicer.app.processEvents()
-    accepted = dialog.result() == qt.QDialog.Accepted
-    qt.QTimer.singleShot(0, dialog.deleteLater)
+    accepted = dialog.exec_() == qt.QDialog.Accepted
+    dialog.deleteLater()  # the caller reads the field first
     return bool(accepted)

@@ -162,7 +162,9 @@ class TrainingSection:
             if curves:
                 picture = qt.QPixmap()
                 picture.loadFromData(qt.QByteArray(curves.read_bytes()))
-                self.curves.setPixmap(picture.scaledToWidth(self.widget.width - 30, qt.Qt.SmoothTransformation))
+                picture = picture.scaledToWidth(self.widget.width - 30, qt.Qt.SmoothTransformation)
+                self.curves.setPixmap(picture)
+                self.curves.setFixedHeight(picture.height())
             show_text(self.comparison, str((watch and watch.comparison()) or ""))
 
 

@@ -2,12 +2,15 @@
 
 import csv
 import json
+import os
 
 import numpy as np
 import qt
+import slicer
 from PIL import Image
 
 from desktop.drawn import drawn_cine, drawn_lesion
+from SemiSegLib.dialogs import Dialogs
 
 
 def revisions(dataset):
@@ -183,3 +186,24 @@ def test_a_batch_result_is_opened_corrected_and_saved_with_its_summary_row(app):
         app.pick(app.panel.input.open, "Result of a batch run...")
         app.finish()
         assert app.editor.metrics == edited and app.editor.edited_frames == [0]
+
+
+def test_the_dialogs_show_plain_text_and_give_back_the_answers(app):
+    def answering(button, fill=lambda dialog: None):
+        def answer():
+            dialog = slicer.app.activeModalWidget()
+            fill(dialog)
+            if picture := os.environ.get("SEMISEG_SCREENSHOTS"):
+                dialog.grab().save(f"{picture}/dialog-{button}.png")
+            dialog.findChild("QDialogButtonBox").button(getattr(qt.QDialogButtonBox, button)).click()
+
+        qt.QTimer.singleShot(200, answer)
+        return Dialogs()
+
+    assert answering("Yes").confirm("<b>sure</b>?") and not answering("No").confirm("sure?")
+    assert answering("Ok", lambda dialog: dialog.findChild("QLineEdit").insert(" 17 ")).text("whose?") == "17"
+    assert answering("Ok").choose("which?", ["a", "b"]) is None
+    assert answering("Ok", lambda dialog: dialog.findChild("QListWidget").setCurrentRow(1)).choose("?", ["a", "b"]) == 1
+    assert answering("Cancel").folder("where?") is None
+    assert answering("Cancel").file("which?", "PNG (*.png)") is None
+    assert answering("Save").new_file("where?", str(app.folder / "a.png"), "PNG (*.png)") == app.folder / "a.png"

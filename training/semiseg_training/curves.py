@@ -19,7 +19,7 @@ def plot_log(folder: Path) -> None:
     for name in log.dtype.names or ():
         if name not in ("step", "seconds", "rate"):
             known = log[np.isfinite(log[name])]
-            axes, style = (scores, ".-") if name.startswith("validation_") else (losses, "-")
+            axes, style = (scores, ".-") if name.startswith("validation_") else (losses, "-" if len(known) > 1 else ".")
             axes.plot(known["step"], known[name], style, label=name.removeprefix("validation_"))
     losses.set(title="Training", xlabel="step", yscale="log")
     scores.set(title="Validation", xlabel="step")
