@@ -162,6 +162,8 @@ semiseg_package(semiseg
   RESOURCES
     models/cardiac/model.json
     models/cardiac/weights.safetensors
+    models/polyp/model.json
+    models/polyp/weights.safetensors
     models/skin/model.json
     models/skin/weights.safetensors
     py.typed
