@@ -1,6 +1,6 @@
-"""How quickly the panel answers, on a cine of your choice.
+"""How quickly the panel answers, on a cine or a JPEG photograph of your choice.
 
-Slicer --testing --additional-module-paths CardiacSemiSeg --python-script benchmarks/panel.py -- INPUT
+Slicer --testing --additional-module-paths CardiacSemiSeg SAUFSkin --python-script benchmarks/panel.py -- INPUT
 """
 
 import sys
@@ -33,15 +33,17 @@ def idle(seconds: float) -> None:
 
 
 def main(source: str, recovery: Path) -> None:
-    slicer.util.selectModule("CardiacSemiSeg")
-    panel = slicer.util.getModuleWidget("CardiacSemiSeg").panel
+    photograph = source.lower().endswith((".jpg", ".jpeg"))
+    module = "SAUFSkin" if photograph else "CardiacSemiSeg"
+    slicer.util.selectModule(module)
+    panel = slicer.util.getModuleWidget(module).panel
     logic = panel.logic
     logic.workspace.recovery_folder = recovery
     logic.warm_up().wait()
-    watch("open", lambda: (panel.open_cine(Path(source)), logic.job.wait()))
+    watch("open", lambda: ((panel.open_image if photograph else panel.open_cine)(Path(source)), logic.job.wait()))
     idle(1)
     watch("segment", lambda: (panel.input.segment.click(), logic.job.wait()))
-    watch("surfaces, in the background", lambda: idle(8))
+    watch("afterwards, in the background", lambda: idle(8))
 
     editor, view = panel.editor, slicer.app.layoutManager().sliceWidget("Red")
     centre = view.sliceView().width // 2, view.sliceView().height // 2
