@@ -78,7 +78,9 @@ def test_training_learns_and_leaves_a_model_with_curves_and_no_images(dataset, t
 def test_a_killed_run_resumes_to_the_very_same_weights(dataset, tmp_path):
     options = {"recipe": tiny(tmp_path, 60), "from_scratch": True, "device": "cpu"}
     arguments = ["train", str(dataset), "--output", str(tmp_path / "killed"), "--recipe", options["recipe"]]
-    code = f"import sys; sys.path[:] = {sys.path!r}; import semiseg.__main__"
+    # The weights depend on the number of threads, which Dask's tests change for later child processes.
+    threads = f"import torch; torch.set_num_threads({torch.get_num_threads()})"
+    code = f"import sys; sys.path[:] = {sys.path!r}; {threads}; import semiseg.__main__"
     with subprocess.Popen([sys.executable, "-c", code, *arguments, "--from-scratch", "--device", "cpu"]) as process:
         while process.poll() is None and not (tmp_path / "killed" / "unfinished" / "checkpoint.pt").exists():
             time.sleep(0.01)
