@@ -95,6 +95,7 @@ def section(title: str, content: Widget) -> Widget:
     box = ctk.ctkCollapsibleButton()
     qt.QVBoxLayout(box).addWidget(content)
     box.text, box.collapsed = title, True
+    box.setSizePolicy(qt.QSizePolicy.Preferred, qt.QSizePolicy.Fixed)  # or a full panel squeezes its content
     return box
 
 
