@@ -167,7 +167,7 @@ class TrainingSection:
                 self.curves.setFixedHeight(picture.height())
             show_text(self.comparison, str((watch and watch.comparison()) or ""))
             self.comparison.setMinimumHeight(0)
-            self.comparison.setMinimumHeight(self.comparison.heightForWidth(self.widget.width - 30))
+            self.comparison.setMinimumHeight(max(0, self.comparison.heightForWidth(self.widget.width - 30)))
 
 
 def _lines(job: Job) -> list[str]:
