@@ -144,6 +144,12 @@ class Panel(Generic[E]):
             self._news = ""  # it was about another patient
         self.chosen, self.input.replace_edits.checked = node, False
 
+    def remove(self, editor: E) -> None:
+        """Take a study out of the scene, if it is still there."""
+        if editor in self.logic.workspace.editors:
+            self.edit.tools.detach()
+            self.logic.workspace.remove(editor)
+
     def segment(self, *, replace_edits: bool = False) -> None:
         editor = self.editor or self.logic.add_from_node(self.chosen)
         self.choose(editor.study.node)

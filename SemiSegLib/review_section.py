@@ -39,7 +39,7 @@ class ReviewSection:
         self.next = button("Next", f"Open the case most worth your time ({_KEYS['next']})", run, self._next)
         tip = f"Put these contours into the dataset as correct ({_KEYS['approve']})"
         self.approve = button("Approve", tip, run, self._approve)
-        self.skip = button("Skip", f"Send this case to the end of your queue ({_KEYS['skip']})", run, self._skip)
+        self.skip = button("Skip", f"Send this case to the end of your queue ({_KEYS['skip']})", run, self._next)
         actions: dict[str, Callable[[], object]] = {
             "Mask burnt-in text": self._mask_text,
             "Add without labels": self._add_unlabelled,
@@ -147,11 +147,6 @@ class ReviewSection:
             else:
                 then()
 
-    def _remove(self, editor: Editor) -> None:
-        if editor in self._logic.workspace.editors:
-            self._panel.edit.tools.detach()
-            self._logic.workspace.remove(editor)
-
     def _open(self, call: Call) -> None:
         """The dataset's other cases make way. One with unsubmitted edits stays, and serves if it comes up again."""
 
@@ -161,11 +156,11 @@ class ReviewSection:
             for other in self._logic.workspace.editors:
                 if other is not editor and ours and (theirs := self._filed(other)):
                     if not self._unsubmitted(other):
-                        self._remove(other)
+                        self._panel.remove(other)
                     elif theirs.case == ours.case:
                         shown = other
             if shown is not editor:
-                self._remove(editor)
+                self._panel.remove(editor)
                 self._logic.update()
                 self._panel.choose(shown.study.node)
             elif not (editor.metrics["model"] or editor.metrics["edited"]):
@@ -178,8 +173,6 @@ class ReviewSection:
         filed = self._filed(self._panel.editor)
         skip = filed.case if filed and filed.open else None
         self._leaving(lambda: self._open(partial(calls.open_next, desk=self.desk, skip=skip)))
-
-    _skip = _next
 
     def _reopen(self) -> None:
         def listed(cases: dict[str, str]) -> None:
@@ -202,14 +195,14 @@ class ReviewSection:
         editor, case = self._case()
         call = partial(calls.reject, desk=self.desk, case=case)
         if self._panel.ask.confirm("Keep this case out of the queue and of training?"):
-            self._leaving(lambda: self._call("Rejecting", call, lambda _: self._remove(editor)))
+            self._leaving(lambda: self._call("Rejecting", call, lambda _: self._panel.remove(editor)))
 
     def _purge(self) -> None:
         editor, case = self._case()
 
         def purged(_: None) -> None:
             self._logic.workspace.kept(editor, editor.changes)  # its recovery file goes too
-            self._remove(editor)
+            self._panel.remove(editor)
 
         if self._panel.ask.confirm("Delete this case, its revisions and your edits for good?"):
             self._call("Purging", partial(calls.purge, desk=self.desk, case=case), purged)
@@ -219,20 +212,21 @@ class ReviewSection:
         start_placing(add_box(self._panel.require_editor().study))
         self._panel.tell("Click two corners around the text. It is blanked in the dataset once you approve or go on.")
 
-    def _filing(self, editor: Editor, **labels: Any) -> Filing:
+    def _filing(self, editor: Editor, image: Any, **labels: Any) -> Filing:
         study = editor.study
-        return Filing(image=study.image(), origin=self._logic.origin(study.node), hide=boxes_of(study), **labels)
+        return Filing(image=image, origin=self._logic.origin(study.node), hide=boxes_of(study), **labels)
 
     def _add_unlabelled(self) -> None:
         editor = self._panel.require_editor()
-        self._file(editor, self._filing(editor), editor.changes)
+        self._file(editor, self._filing(editor, editor.study.image()), editor.changes)
 
     def _approve(self) -> None:
         self._logic.update()
         editor = self._panel.require_editor()
         result, filed = editor.study.result(), self._filed(editor)
         frames = self._panel.frames_to_approve(editor, filed.approved_frames if filed else ())
-        filing = self._filing(editor, result=result, drawn=editor.study.drawn(), approved_frames=frames)
+        image, drawn = editor.study.image_of(result), editor.study.drawn()
+        filing = self._filing(editor, image, result=result, drawn=drawn, approved_frames=frames)
         self._file(editor, filing, editor.changes)
 
     def _file(self, editor: Editor, filing: Filing, changes: int) -> None:

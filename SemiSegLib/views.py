@@ -2,7 +2,7 @@
 
 import slicer
 
-from semiseg.scene.images import Node, nodes_of
+from semiseg.scene.images import Node, nodes_of, references
 from semiseg.scene.study import Study, study_nodes
 
 
@@ -47,8 +47,7 @@ def show_only(study: Study | None, volume: Node) -> None:
         browser, segments = node.GetNodeReference("browser"), node.GetNodeReference("segments")
         shown = bool(study and node is study.node)
         drawings = [browser.GetProxyNode(segments) if browser and segments else segments]
-        for role in ("ruler", "hidden"):
-            drawings += [node.GetNthNodeReference(role, n) for n in range(node.GetNumberOfNodeReferences(role))]
+        drawings += references(node, "ruler") + references(node, "hidden")
         for drawing in drawings:
             if drawing and drawing.IsA("vtkMRMLDisplayableNode"):
                 drawing.SetDisplayVisibility(shown)

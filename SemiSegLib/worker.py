@@ -33,10 +33,6 @@ class Worker:
         self._decoder = Decoder()
         self._queue: deque[_Request] = deque()  # the first is under way
 
-    @property
-    def running(self) -> bool:
-        return self._process is not None
-
     def submit(self, job: Job, call: Call, take: Callable[[Any], Any] = lambda answer: answer) -> None:
         """`take` makes the job's result from what the call returns."""
         self._queue.append(_Request(job, call, take))

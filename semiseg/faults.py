@@ -35,6 +35,12 @@ class Fault:
         }
 
 
+def told(faults: Sequence[Fault]) -> Metrics:
+    """Their entries in metrics.json."""
+    warnings = [f"{fault.code}: {fault.sentence}" for fault in faults]
+    return {"warnings": warnings, "findings": [fault.as_dict() for fault in faults]}
+
+
 def warning_codes(metrics: Metrics) -> list[str]:
     return sorted({warning.partition(":")[0] for warning in metrics["warnings"]})
 

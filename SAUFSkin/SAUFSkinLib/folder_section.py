@@ -44,11 +44,11 @@ class FolderSection:
             panel.after(logic.open_image(case), self._opened)
 
     def _opened(self, editor: LesionEditor) -> None:
-        workspace, before, self._passing = self._panel.logic.workspace, self._passing, editor
+        before, self._passing = self._passing, editor
+        workspace = self._panel.logic.workspace
         workspace.update()
         if before and before in workspace.editors and before.untouched:
-            self._panel.edit.tools.detach()
-            workspace.remove(before)
+            self._panel.remove(before)
         self._panel.segment_study(editor)
 
     def show(self) -> None:

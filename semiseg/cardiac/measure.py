@@ -15,7 +15,7 @@ from semiseg.cardiac.frame import FrameSummary, summarise_frame
 from semiseg.cardiac.labels import LV, MYOCARDIUM, RV, STRUCTURES
 from semiseg.cardiac.phases import Phases, find_phases
 from semiseg.cardiac.wall import wall_metrics
-from semiseg.faults import Fault, Metrics, by_weight, merged
+from semiseg.faults import Fault, Metrics, by_weight, merged, told
 from semiseg.imaging.cine import Cine, Subject
 from semiseg.imaging.geometry import Array, Geometry
 
@@ -143,8 +143,7 @@ def measure_frames(frames: Sequence[FrameSummary], geometry: Geometry, reading: 
         "frame_times_ms": times_ms,
         **{f"{structure.key}_volume_curve_ml": curves.trusted_ml[structure].tolist() for structure in STRUCTURES},
         **wall_metrics(frames, curves, ed, es),
-        "warnings": [f"{fault.code}: {fault.sentence}" for fault in faults],
-        "findings": [fault.as_dict() for fault in faults],
+        **told(faults),
         "dicom_series": list(reading.series),
         "model": reading.model,
         "edited": reading.edited,

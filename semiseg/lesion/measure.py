@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from semiseg.errors import SemiSegError
-from semiseg.faults import Fault, Metrics
+from semiseg.faults import Fault, Metrics, told
 from semiseg.imaging.geometry import Array
 from semiseg.imaging.photo import check_calibration
 from semiseg.lesion.labels import FINDINGS
@@ -58,8 +58,7 @@ def measure(mask: Array, reading: Reading) -> Metrics:
         "height_px": mask.shape[0],
         "finding": reading.finding,
         "lesions": lesions,
-        "warnings": [f"{fault.code}: {fault.sentence}" for fault in faults],
-        "findings": [fault.as_dict() for fault in faults],
+        **told(faults),
         "model": reading.model or None,
         "edited": reading.edited,
         "notice": NOTICE,

@@ -19,6 +19,12 @@ def nodes_of(scene: Node, kind: str) -> list[Node]:
     return list(nodes)
 
 
+def references(node: Node, role: str) -> list[Node]:
+    """Those that are still in the scene."""
+    nodes = (node.GetNthNodeReference(role, index) for index in range(node.GetNumberOfNodeReferences(role)))
+    return [found for found in nodes if found]
+
+
 def to_matrix(affine: Array) -> Any:
     matrix = vtkMatrix4x4()
     matrix.DeepCopy((LPS_TO_RAS @ affine).ravel().tolist())

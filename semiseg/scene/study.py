@@ -13,7 +13,7 @@ import numpy as np
 from semiseg.errors import SemiSegError
 from semiseg.faults import Fault
 from semiseg.imaging.geometry import Array
-from semiseg.scene.images import Node, nodes_of
+from semiseg.scene.images import Node, nodes_of, references
 from semiseg.scene.overlay import add_overlay, fill_overlay
 from semiseg.scene.segments import labels_of, revision, with_labels
 from semiseg.scene.snapshot import Snapshot, restore_snapshot, take_snapshot
@@ -42,10 +42,10 @@ def study_nodes(scene: Node, task: str | None = None) -> list[Node]:
 def referenced_nodes(scene: Node) -> list[Node]:
     """What belongs to a study, or is the source that one was copied from."""
     return [
-        node.GetNthNodeReference(role, index)
+        part
         for node in study_nodes(scene)
         for role in map(node.GetNthNodeReferenceRole, range(node.GetNumberOfNodeReferenceRoles()))
-        for index in range(node.GetNumberOfNodeReferences(role))
+        for part in references(node, role)
     ]
 
 
@@ -174,8 +174,7 @@ class Study(ABC):
         return node
 
     def parts(self, role: str) -> list[Node]:
-        nodes = (self.node.GetNthNodeReference(role, n) for n in range(self.node.GetNumberOfNodeReferences(role)))
-        return [node for node in nodes if node]
+        return references(self.node, role)
 
     def own_nodes(self) -> list[Node]:
         """All that came into the scene for this study, in an order in which it can be removed."""

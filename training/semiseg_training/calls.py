@@ -114,7 +114,8 @@ def file(_: Channel, desk: Desk, filing: Filing) -> Filed | Question:
     """Asks for a "patient", whether labels are "doubtful" or right, or what to do about a "conflict"."""
     from semiseg_training import store
 
-    dataset, filed, submission = desk.open(), filing.origin.filed, None
+    filed: Filed | None = filing.origin.filed
+    dataset, submission = desk.open(), None
     if result := filing.result:
         cine = isinstance(result, CardiacResult)
         phases = replace(result.reading.phases, **_phases(result)) if isinstance(result, CardiacResult) else Phases()
@@ -131,10 +132,10 @@ def file(_: Channel, desk: Desk, filing: Filing) -> Filed | Question:
             if filing.hide:
                 dataset.hide(filed.case, filing.hide)
             if submission is None:
-                return replace(filed)  # type: ignore[no-any-return]
+                return filed
             based_on = filed.based_on if filing.based_on is None else filing.based_on
             revision = dataset.submit(filed.case, submission, based_on=based_on).revision
-            return replace(filed, based_on=revision.number, open=False, approved_frames=tuple(revision.approved_frames))  # type: ignore[no-any-return]
+            return replace(filed, based_on=revision.number, open=False, approved_frames=tuple(revision.approved_frames))
         options: dict[str, Any] = {"submission": submission, "hide": filing.hide, "based_on": filing.based_on}
         added = dataset.add(filing.image, filing.origin.patient, **options)
     except store.PatientNeededError as error:

@@ -7,8 +7,8 @@ import numpy as np
 from vtkmodules.vtkCommonDataModel import vtkImageData
 
 from semiseg.errors import SemiSegError
-from semiseg.faults import Fault
-from semiseg.imaging.geometry import Array
+from semiseg.faults import Fault, told
+from semiseg.imaging.geometry import LPS_TO_RAS, Array
 from semiseg.imaging.photo import Photo
 from semiseg.lesion.labels import FINDINGS, SKIN_LESION
 from semiseg.lesion.measure import Reading, measure
@@ -86,13 +86,10 @@ class LesionStudy(Study):
 
     def image(self) -> Photo:
         voxels = voxels_of(self.volume.GetImageData())
-        moved = not np.allclose(read_matrix(self.volume.GetIJKToRASMatrix), read_matrix(self._placed))
+        moved = not np.allclose(LPS_TO_RAS @ read_matrix(self.volume.GetIJKToRASMatrix), self.affine)
         if moved or voxels.shape != (*self.shape[1:], 3):
             raise SemiSegError("the picture was cropped, resampled or moved; open it again")
         return Photo(pixels=voxels[0].copy(), mm_per_pixel=self.reading.mm_per_pixel)
-
-    def _placed(self, matrix: Any) -> None:
-        matrix.DeepCopy(to_matrix(self.affine))
 
     def _summarise(self, labels: Array, faults: tuple[Fault, ...]) -> tuple[Array, tuple[Fault, ...]]:
         return labels[0].view(bool), faults
@@ -121,10 +118,8 @@ class LesionStudy(Study):
         metrics = measure(mask, reading)
         if any(fault.voids for fault in faults) or not (reading.model or reading.edited):
             metrics |= {key: None for key in metrics if key.startswith(_OVERWRITTEN)}
-            metrics |= {"lesions": [], "warnings": [], "findings": []}
-        metrics["warnings"] += [f"{fault.code}: {fault.sentence}" for fault in faults]
-        metrics["findings"] += [fault.as_dict() for fault in faults]
-        return metrics
+            metrics |= {"lesions": [], **told(())}
+        return metrics | {key: metrics[key] + entries for key, entries in told(faults).items()}
 
     def _result(self) -> LesionResult:
         return LesionResult(self.image(), self.summaries()[0][0], self.effective_reading(), self.metrics())
