@@ -98,6 +98,16 @@ def test_sunnybrook_studies_match_their_contours(sunnybrook, model, study, edv_m
     assert (cavity.sum((1, 2)) > 0.01 * cavity.sum()).sum() <= len(cavity[contoured]) + 1
 
 
+_EXTRA_BASAL_SLICE = pytest.mark.xfail(strict=True, reason="18% over, by a basal slice: see docs/accuracy.md")
+
+
+@pytest.mark.parametrize(
+    ("study", "edv_ml"), [pytest.param("SCD0000201", 242, marks=_EXTRA_BASAL_SLICE), ("SCD0000301", 230)]
+)
+def test_a_sunnybrook_studys_whole_edv_is_within_15_percent(sunnybrook, model, study, edv_ml):
+    assert segment_cine(sunnybrook / study, model=model).metrics["lv_edv_ml"] == pytest.approx(edv_ml, rel=0.15)
+
+
 @pytest.mark.parametrize("step", [0.7, 1.0, 2.3])
 def test_resampling_there_and_back_shifts_nothing(step):
     span, ramp = Span(centre=50.3, size=32, step=step, count=100), torch.arange(100.0)
