@@ -17,7 +17,7 @@ from semiseg.networks.sas_unetpp import SASUNetPlusPlus
 from semiseg_training.cardiac.augment import Augmentation, crop_image, crop_labels, random_grid
 from semiseg_training.cardiac.cache import Cache, write_cache
 from semiseg_training.cardiac.method import CardiacMethod, CardiacRecipe
-from semiseg_training.cardiac.sources import cavity_cases, patient_cases
+from semiseg_training.cardiac.sources import cavity_patients, patient_cases
 from semiseg_training.recipe import from_table, read_recipe
 from semiseg_training.train import train
 
@@ -154,7 +154,7 @@ def test_cavity_slices_come_only_from_training_patients(tmp_path, small):
         for patient in ("p1", "p10"):
             Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / kind / f"{patient}-7.png")
     (tmp_path / "splits.json").write_text('{"train": ["p1"], "validation": ["p10"]}')
-    (case,) = cavity_cases(tmp_path)
+    ((case,),) = cavity_patients(tmp_path)
     assert case.cavity_only and np.array_equal(case.labels[0, 0] == 3, small.labels.pixels[0, 2] == 3)
 
 

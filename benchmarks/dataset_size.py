@@ -13,7 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from whole_process import run
+from processes import timed
 
 SEED = """
 import sys, pathlib, numpy
@@ -62,12 +62,13 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             (recipe := folder / "recipe.toml").write_text(f'extends = "retrain"\n[run]\nsteps = {options.steps}')
-            run("-c", SEED, folder / "seed", task, options.model)
+            timed(sys.executable, "-c", SEED, folder / "seed", task, options.model)
             for count in options.cases:
                 dataset = multiplied(folder / "seed", folder / str(count), count)
                 queue = subprocess.check_output([sys.executable, "-c", QUEUE, dataset], text=True)
                 train = ("train", dataset, "--output", folder / f"model-{count}", "--recipe", recipe, "--device", "cpu")
-                _, peak = run("-m", "semiseg", *train, *(("--model", options.model) if options.model else ()))
+                model = ("--model", options.model) if options.model else ()
+                peak = timed(sys.executable, "-m", "semiseg", *train, *model).megabytes
                 print(f"| {task} | {count:,} | {queue} | {peak:.0f} |", flush=True)
 
 

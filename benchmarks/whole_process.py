@@ -3,13 +3,12 @@
 python benchmarks/whole_process.py [INPUT...]      without inputs: phantoms of 30, 300 and 3,000 slices
 """
 
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from statistics import median
+
+from processes import timed
 
 RUNS = 5
 PHANTOM = """
@@ -25,21 +24,12 @@ for frames in (3, 30, 300):
 """
 
 
-def run(*arguments: str | Path) -> tuple[float, float]:
-    """Seconds and megabytes. This process stays small, as a child's peak starts at its parent's size."""
-    started = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{arguments} failed")
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
-
-
 def report(name: str, *arguments: str | Path) -> None:
     """A closing --output gets a new folder each time, or the run would resume and skip its case."""
     with tempfile.TemporaryDirectory() as folder:
         outputs = [[Path(folder, str(number))] * (arguments[-1] == "--output") for number in range(RUNS)]
-        seconds, megabytes = zip(*(run(*arguments, *output) for output in outputs), strict=True)
+        runs = [timed(sys.executable, *arguments, *output) for output in outputs]
+    seconds, megabytes = [run.seconds for run in runs], [run.megabytes for run in runs]
     print(f"{name:24}{median(seconds):6.2f} s ({min(seconds):.2f} to {max(seconds):.2f}){max(megabytes):7.0f} MB")
 
 
@@ -47,7 +37,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         inputs = [Path(name) for name in sys.argv[1:]]
         if not inputs:
-            run("-c", PHANTOM, folder)
+            timed(sys.executable, "-c", PHANTOM, folder)
         report("--help", "-m", "semiseg", "--help")
         report("import torch alone", "-c", "import torch")
         for path in inputs or sorted(Path(folder).iterdir()):

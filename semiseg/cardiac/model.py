@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 
 import torch
@@ -14,6 +15,13 @@ from semiseg.models.card import CARD_FILE, identity, model_folder, read_card
 from semiseg.models.weights import load_weights
 from semiseg.networks.blocks import fold_batch_norm
 from semiseg.networks.sas_unetpp import Architecture, SASUNetPlusPlus
+
+Pose = tuple[tuple[int, ...], bool]  # the axes to flip, and whether to transpose
+POSES: list[Pose] = [
+    *(((), False), ((-2, -1), False), ((-1,), True), ((-2,), True)),
+    *(((), True), ((-2, -1), True), ((-1,), False), ((-2,), False)),
+]
+_ACCURATE_POSES = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,16 +42,23 @@ class CardiacModel:
         fold_batch_norm(self.network)
         self.network.to(device.torch_device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.preprocessing, self.device, self.identity = preprocessing, device, identity
+        self.poses = POSES[:1]
 
     def logits(self, images: Tensor) -> Tensor:
-        """Standardised (batch, row, column) images to (batch, class, row, column) logits."""
+        """Standardised (batch, row, column) images to (batch, class, row, column) logits, summed over the poses."""
         with torch.inference_mode(), self.device.autocast():
-            logits: Tensor = self.network(images[..., None].permute(0, 3, 1, 2))
-        return logits.float()
+            return reduce(Tensor.add_, (self._posed(images, *pose) for pose in self.poses))
+
+    def _posed(self, images: Tensor, flips: tuple[int, ...], transposed: bool) -> Tensor:
+        images = (images.flip(flips).mT if transposed else images.flip(flips)).contiguous()
+        logits: Tensor = self.network(images[..., None].permute(0, 3, 1, 2))
+        return (
+            (logits.mT if transposed else logits).flip(flips).to(torch.float32, memory_format=torch.contiguous_format)
+        )
 
 
-def load_cardiac_model(path: str | Path | None = None, *, device: str = "auto") -> CardiacModel:
-    """Load a model folder, by default the bundled one."""
+def load_cardiac_model(path: str | Path | None = None, *, device: str = "auto", accurate: bool = False) -> CardiacModel:
+    """Load a model folder, by default the bundled one. If `accurate`, it sees each slice in several poses."""
     folder = model_folder(path, task="cardiac")
     card = read_card(folder, task="cardiac")
     if card.labels != LABEL_VALUES:
@@ -53,4 +68,7 @@ def load_cardiac_model(path: str | Path | None = None, *, device: str = "auto") 
     except TypeError as error:
         raise SemiSegError(f"{folder / CARD_FILE} is damaged: {first_line(error)}") from error
     load_weights(network, folder)
-    return CardiacModel(network, preprocessing, choose_device(device), identity(folder, card))
+    model = CardiacModel(network, preprocessing, choose_device(device), identity(folder, card))
+    if accurate:
+        model.poses, model.identity = POSES[:_ACCURATE_POSES], f"{model.identity}, accurate"
+    return model

@@ -16,15 +16,21 @@ _log = logging.getLogger("semiseg")
 
 def run(options: Namespace) -> int:
     if task_of(options.dataset) == "lesion":
+        if options.cavity_slices:
+            raise SemiSegError("--cavity-slices is for cardiac datasets")
         store = open_store(options.dataset)
         lesion = load_lesion_model(options.model or (store.bundled_model if store else None), device=options.device)
         _log.info("Device: %s", lesion.device.description)
         scores = evaluate_lesions(options.dataset, lesion, split=options.split, corrupted=options.corrupted)
-    elif options.corrupted:
-        raise SemiSegError("--corrupted is for datasets of photographs")
     else:
         cardiac = load_cardiac_model(options.model, device=options.device)
         _log.info("Device: %s", cardiac.device.description)
-        scores = evaluate_cardiac(options.dataset, cardiac, split=options.split)
+        scores = evaluate_cardiac(
+            options.dataset,
+            cardiac,
+            split=options.split,
+            corrupted=options.corrupted,
+            cavity_slices=options.cavity_slices,
+        )
     print(to_json(scores), end="")
     return 0

@@ -73,7 +73,7 @@ def build_parser() -> argparse.ArgumentParser:
     train.add_argument("--recipe", metavar="R", help="default, paper, retrain (a dataset's own), or a TOML file")
     train.add_argument("--minutes", type=float, metavar="M", help="fit the recipe's schedule into this time")
     train.add_argument("--labelled", default="train", metavar="SPLIT", help="use only this split's labels")
-    train.add_argument("--cavity-slices", type=Path, metavar="DIR", help="PNG slices with masks of the LV cavity")
+    _add_cavity_slices(train)
     start = train.add_mutually_exclusive_group()
     start.add_argument("--model", type=Path, metavar="PATH", help="fine-tune this model, not the bundled one")
     start.add_argument("--from-scratch", action="store_true", help="start from random weights")
@@ -82,7 +82,8 @@ def build_parser() -> argparse.ArgumentParser:
     evaluate = command("evaluate", "score a model against a dataset's labels, as JSON")
     _add_dataset(evaluate)
     evaluate.add_argument("--split", default="validation", help="default: %(default)s")
-    evaluate.add_argument("--corrupted", action="store_true", help="also score photographs under fixed kinds of damage")
+    evaluate.add_argument("--corrupted", action="store_true", help="also score under fixed kinds of damage")
+    _add_cavity_slices(evaluate)
     _add_model(evaluate)
     return parser
 
@@ -131,6 +132,10 @@ def _add_dataset(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "dataset", type=Path, metavar="DATASET", help="made by `dataset init`, or a plain folder of labelled cases"
     )
+
+
+def _add_cavity_slices(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--cavity-slices", type=Path, metavar="DIR", help="PNG slices with masks of the LV cavity")
 
 
 def _add_export(parser: argparse.ArgumentParser, formats: Iterable[str]) -> None:

@@ -24,6 +24,8 @@ def run(options: Namespace) -> int:
     except StoppedError as stop:
         print(stop)
         return 0
+    if card is None:
+        return 0
     scores, comparison = card.scores["validation"], Watch(options.output).comparison()
     if comparison:
         print(f"{comparison}\n\nWrote {options.output}; use it with --model")

@@ -36,7 +36,8 @@ class SASR(nn.Module):
     def weights(self, views: list[Tensor]) -> Tensor:
         """a, as (batch, K, channel): a softmax over K."""
         # Pooling is linear, so pooling each view spares a full-size sum. The permutation keeps gradients channels-last.
-        pooled = sum(view.permute(0, 2, 3, 1).mean((1, 2)) for view in views)
+        # A CPU sums 16-bit maps many times faster than it takes their mean.
+        pooled = sum(view.permute(0, 2, 3, 1).sum((1, 2)).float() for view in views) / views[0][0, 0].numel()
         logits: Tensor = self.mlp(pooled)
         return logits.reshape(len(logits), len(views), -1).softmax(1)
 

@@ -22,6 +22,7 @@ class Optimisation:
     drop_share: float = 1.0  # from here on the rate is multiplied by drop_factor
     drop_factor: float = 1.0
     encoder_factor: float = 1.0  # on the rate of a network's encoder
+    clip: float = 0.0  # the longest that a step's gradient may be; 0 sets no limit
     frozen: Sequence[str] = ()  # weights whose names start like this do not train
 
     def __post_init__(self) -> None:

@@ -17,6 +17,7 @@ class Run:
     steps: int
     validate_every: int
     seed: int = 0
+    batches: int = 1  # whose gradients a step averages; under torchrun, 1 means one for each process
     mixed_precision: bool = True
     average_share: float = 0.0  # the moving average of the weights spans this share of the steps so far
     keep_last: bool = False  # and not the weights that validate best, which would flatter a later comparison
@@ -28,8 +29,8 @@ class Run:
     eight_bit: bool = False  # store large weights in a quarter of the space
 
     def __post_init__(self) -> None:
-        if min(self.steps, self.validate_every) < 1 or self.seed < 0 or not 0 <= self.average_share <= 1:
-            raise SemiSegError("[run] needs steps and validate_every from 1, seed from 0 and average_share up to 1")
+        if min(self.steps, self.validate_every, self.batches) < 1 or self.seed < 0 or not 0 <= self.average_share <= 1:
+            raise SemiSegError("[run] needs steps, validate_every and batches from 1, seed from 0, average_share to 1")
 
 
 def read_recipe(name: str, *, task: str) -> dict[str, Any]:

@@ -53,6 +53,10 @@ def pixel_scores(predicted: Array, reference: Array, classes: int) -> dict[str, 
     }
 
 
+def with_mean(scores: dict[str, float]) -> dict[str, float]:
+    return {key: round(value, 4) for key, value in ({"mean": sum(scores.values()) / len(scores)} | scores).items()}
+
+
 def statistics(values: Sequence[float], counted: str = "patients") -> dict[str, float | None]:
     """Over patients. NaN is a patient without the value, and the key `counted` counts the others."""
     known = np.array([value for value in values if math.isfinite(value)])

@@ -14,9 +14,9 @@ if TYPE_CHECKING:
 
     from semiseg.device import Device
     from semiseg.imaging.geometry import Array
+    from semiseg_training.step import Method
     from semiseg_training.store import Dataset
     from semiseg_training.store.records import Proposal
-    from semiseg_training.trainer import Method
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from semiseg.device import choose_device
+from semiseg.device import Device
 from semiseg.errors import SemiSegError
 from semiseg.files import read_json, write_json
 from semiseg.models.card import CARD_FILE, ModelCard, identity, model_folder, read_card, write_card
 from semiseg.models.weights import load_weights, save_weights
+from semiseg_training import team
 from semiseg_training.comparison import ENOUGH_PATIENTS
 from semiseg_training.recipe import from_table, read_recipe
 from semiseg_training.task import Data, load_task, open_store, task_of
@@ -38,11 +39,11 @@ def train(
     minutes: float | None = None,
     device: str = "auto",
     draw: Callable[[Path], None] | None = None,
-) -> ModelCard:
+) -> ModelCard | None:
     """Train a model into `output`, or go on with the same run if it was stopped. `draw` plots a folder's log.
 
     On an annotators' dataset the recipe is `retrain` unless given, and the run ends by comparing the new model with
-    the one that it started from.
+    the one that it started from. Under torchrun, only the leading process returns the card.
     """
     if (output / CARD_FILE).exists():
         raise SemiSegError(f"{output} already holds a model; name a new folder")
@@ -62,36 +63,43 @@ def train(
         settings = from_table(task.recipe_type, tables)
         rate = settings.optimiser.rate * settings.run.fine_tune_rate_factor
         settings = replace(settings, optimiser=replace(settings.optimiser, rate=rate))
-    chosen = choose_device(device)
-    _log.info("Device: %s", chosen.description)
 
     watch = Watch(output)
     work = watch.work
     sources = [str(path.resolve()) for path in (dataset, cavity_slices) if path]
-    _claim(work, {"recipe": tables, "start": origin, "labelled split": labelled, "dataset": sources})
 
-    def fit() -> tuple[Trainer, torch.nn.Module]:
-        resuming = (work / CHECKPOINT_FILE).exists()
+    def fit(chosen: Device) -> tuple[Trainer, torch.nn.Module]:
+        resuming = team.from_leader((work / CHECKPOINT_FILE).exists())
         try:
             torch.manual_seed(settings.run.seed)
             network = task.network(settings, pretrained=settings.run.pretrained and not (parent_card or resuming))
             if parent_card:
                 load_weights(network, parent)
-            if not (store or (work / "cache").exists()):
+            if team.leading() and not (store or (work / "cache").exists()):
                 task.prepare(work / "cache", Data(dataset, labelled, cavity_slices), settings)
+            team.from_leader("prepared")
             method = task.method(network, settings, store or work / "cache", chosen)
+            trainer = Trainer(method, settings.run, settings.optimiser, chosen, watch)
         except SemiSegError:
-            if not (resuming or store):  # or the corrected dataset would meet the faulty one's arrays
+            if team.leading() and not (
+                resuming or store
+            ):  # or the corrected dataset would meet the faulty one's arrays
                 shutil.rmtree(work)
             raise
-        if not store and len(method.validation) < ENOUGH_PATIENTS:
+        if team.leading() and not store and len(method.validation) < ENOUGH_PATIENTS:
             _log.warning("%d validation cases are too few to tell how good the model is.", len(method.validation))
-        trainer = Trainer(method, settings.run, settings.optimiser, chosen, watch)
-        if trainer.history.step:
+        if team.leading() and trainer.history.step:
             _log.info("Resuming at step %d", trainer.history.step)
         return trainer, trainer.fit(minutes=minutes, draw=draw)
 
-    trainer, trained = store.despite_purges(fit) if store else fit()
+    with team.joining(device) as chosen:
+        _log.info("Device: %s", chosen.description)
+        if leading := team.leading():
+            _claim(work, {"recipe": tables, "start": origin, "labelled split": labelled, "dataset": sources})
+        # One process of a team cannot start again alone.
+        trainer, trained = store.despite_purges(lambda: fit(chosen)) if store and team.size() == 1 else fit(chosen)
+    if not leading:
+        return None
     method, model = trainer.method, work / "model"
     model.mkdir(exist_ok=True)
     save_weights(trained, model, eight_bit=settings.run.eight_bit)
@@ -111,6 +119,7 @@ def train(
             **method.describe(),
             "validation_cases": len(method.validation),
             "steps": history.step,
+            "batches": trainer.stepper.batches,
             "chosen_step": history.best_step,
             "minutes": round(history.seconds / 60, 1),
             "device": str(chosen.torch_device),

@@ -3,21 +3,22 @@
 import copy
 import csv
 import time
-from collections.abc import Callable, Sequence, Sized
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 from tqdm import tqdm
 
 from semiseg.device import Device
-from semiseg.errors import SemiSegError
 from semiseg.files import replacing
+from semiseg_training import team
 from semiseg_training.optimisers import Optimisation
 from semiseg_training.recipe import Run
+from semiseg_training.step import Method, Stepper
 from semiseg_training.watch import Progress, Stage, StoppedError, Watch
 
 CHECKPOINT_FILE = "checkpoint.pt"
@@ -25,27 +26,6 @@ LOG_FILE = "log.csv"
 _CHECKPOINT_SECONDS = 60.0
 _REPORT_SECONDS, _DRAW_SECONDS = 1.0, 8.0
 _LOG_EVERY = 25
-
-
-class Method(Protocol):
-    @property
-    def network(self) -> nn.Module: ...
-
-    @property
-    def helpers(self) -> Sequence[Any]:
-        """Whatever else it trains, and a checkpoint must hold: each has a `state_dict`."""
-
-    @property
-    def validation(self) -> Sized: ...
-
-    def describe(self) -> dict[str, int]:
-        """How much data it trains on, for the model's card."""
-
-    def losses(self, random: np.random.Generator, progress: float) -> dict[str, Tensor]:
-        """Draw a batch with `random` and return its named losses. The one called "loss" is minimised."""
-
-    def validate(self, network: Any) -> dict[str, float]:
-        """Scores of a network like `network`; higher is better for the first. Empty without validation cases."""
 
 
 @dataclass
@@ -74,12 +54,11 @@ class Trainer:
     """Each step's randomness follows from the seed and the step's number, so a resumed run equals an unbroken one."""
 
     def __init__(self, method: Method, run: Run, optimisation: Optimisation, device: Device, watch: Watch) -> None:
-        self.method, self.run, self.optimisation, self.device, self.watch = method, run, optimisation, device, watch
+        self.method, self.run, self.optimisation, self.watch = method, run, optimisation, watch
         self.folder = watch.work
         method.network.to(device.torch_device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.average, self.best = copy.deepcopy(method.network), copy.deepcopy(method.network)
-        self.optimisers = optimisation.build(method.network)
-        self.scaler = torch.amp.GradScaler(enabled=run.mixed_precision and device.fast_dtype is torch.float16)
+        self.stepper = Stepper(method, self.average, run, optimisation, device)
         self.history = History()
         if (self.folder / CHECKPOINT_FILE).exists():
             state = torch.load(self.folder / CHECKPOINT_FILE, map_location="cpu", weights_only=True)
@@ -98,19 +77,26 @@ class Trainer:
         def progress() -> float:
             return max(history.step / self.run.steps, history.seconds / (60 * minutes) if minutes else 0)
 
-        with tqdm(total=self.run.steps, initial=history.step, unit="step", smoothing=0.02, mininterval=1) as bar:
+        leading = team.leading()
+        with tqdm(
+            total=self.run.steps, initial=history.step, unit="step", smoothing=0.02, mininterval=1, disable=not leading
+        ) as bar:
             while progress() < 1:
-                if self.watch.stop_requested:
-                    self._save()
-                    self.watch.reset()
-                    self.report("stopped", progress())
+                if team.from_leader(self.watch.stop_requested):
+                    if leading:
+                        self._save()
+                        self.watch.reset()
+                        self.report("stopped", progress())
                     raise StoppedError(f"Stopped at step {history.step}; the same command resumes")
-                if reporting.due():
+                if leading and reporting.due():
                     self.report("training", progress())
                 rate = self.optimisation.rate_at(progress())
-                history.pending.append(self._step(progress(), rate))
+                losses = self.stepper.take(history.step, progress(), rate)
                 history.step += 1
-                history.seconds = time.monotonic() - started
+                history.seconds = team.from_leader(time.monotonic() - started)
+                if not leading:
+                    continue
+                history.pending.append(losses)
                 validating = history.step % self.run.validate_every == 0 or progress() >= 1
                 if validating or history.step % _LOG_EVERY == 0:
                     self._log(rate, self._validate() if validating else {})
@@ -120,7 +106,7 @@ class Trainer:
                 if saving.due() or validating:
                     self._save()
                 bar.update()
-        if history.pending:  # resumed with less time than it had already used
+        if leading and history.pending:  # resumed with less time than it had already used
             self._log(0.0, self._validate())
         return self.best
 
@@ -128,30 +114,6 @@ class Trainer:
         history = self.history
         dice = next((row["validation_dice"] for row in reversed(history.rows) if "validation_dice" in row), None)
         self.watch.report(Progress(stage, share, history.step, history.seconds, dice))
-
-    def _step(self, progress: float, rate: float) -> dict[str, float]:
-        random = np.random.default_rng([self.run.seed, self.history.step])
-        torch.manual_seed(int(random.integers(2**63)))
-        self.method.network.train().zero_grad()
-        for layer in self.method.network.modules() if self.run.keep_statistics else ():
-            if isinstance(layer, nn.BatchNorm2d):
-                layer.eval()
-        with self.device.autocast(self.run.mixed_precision):
-            losses = self.method.losses(random, progress)
-        if not losses["loss"].isfinite():
-            raise SemiSegError(f"the loss is not finite at step {self.history.step}; lower the recipe's rate")
-        self.scaler.scale(losses["loss"]).backward()  # type: ignore[no-untyped-call]
-        for optimiser in self.optimisers:
-            for group in optimiser.param_groups:
-                group["lr"] = rate * group["factor"]
-            self.scaler.step(optimiser)
-        self.scaler.update()
-        weight = 1 / max(1.0, self.run.average_share * self.history.step)
-        for mean, now in zip(
-            self.average.state_dict().values(), self.method.network.state_dict().values(), strict=True
-        ):
-            mean.lerp_(now, weight) if mean.is_floating_point() else mean.copy_(now)
-        return {name: loss.item() for name, loss in losses.items()}
 
     def _validate(self) -> dict[str, float]:
         scores, best = self.method.validate(self.average), self.history.best_scores
@@ -175,7 +137,8 @@ class Trainer:
             writer.writerows({name: f"{value:.6g}" for name, value in row.items()} for row in history.rows)
 
     def _parts(self) -> list[Any]:
-        return [self.method.network, self.average, self.best, self.scaler, *self.optimisers, *self.method.helpers]
+        networks = self.method.network, self.average, self.best
+        return [*networks, self.stepper.scaler, *self.stepper.optimisers, *self.method.helpers]
 
     def _save(self) -> None:
         state = {"history": asdict(self.history), "parts": [part.state_dict() for part in self._parts()]}

@@ -1,12 +1,13 @@
 """The prepared arrays that training reads: plain .npy files, mapped from disk, with no imaging library."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
+from semiseg.cardiac.frame import bounding_box
 from semiseg.cardiac.intensity import intensity_range, liveliest_frame, to_unit_range
 from semiseg.files import read_json, replacing, write_json
 from semiseg.imaging.cine import Cine
@@ -49,12 +50,16 @@ class Cache:
     def labels(self, entry: Entry, frame: int) -> Array:
         return np.asarray(np.load(self.folder / f"{entry.number}-labels.npy", mmap_mode="r")[frame])
 
-    def labelled_cine(self, entry: Entry) -> tuple[Cine, Array]:
-        """The labelled frames and their labels."""
+    def cine(self, entry: Entry, frames: Sequence[int]) -> Cine:
         geometry = Geometry.regular(np.diag([*entry.spacing_mm[::-1], 1.0]), entry.slices)
-        images = np.stack([self.images(entry, frame) for frame in entry.labelled_frames]).astype(np.float32)
-        labels = np.stack([self.labels(entry, frame) for frame in entry.labelled_frames])
-        return Cine(pixels=images, geometry=geometry), labels
+        return Cine(
+            pixels=np.stack([self.images(entry, frame) for frame in frames]).astype(np.float32), geometry=geometry
+        )
+
+
+def centre_of(labels: Array) -> list[float]:
+    """The row and column in the middle of the labels' box, or of the field if there are none."""
+    return [float(span.start + span.stop - 1) / 2 for span in bounding_box(labels, margin=0)]
 
 
 def write_cache(folder: Path, cases: Iterable[Case]) -> None:
@@ -67,10 +72,9 @@ def _write_case(folder: Path, number: int, case: Case) -> Entry:
     pixels, geometry = case.images.pixels, case.images.geometry
     scaled = to_unit_range(pixels, intensity_range(pixels[liveliest_frame(pixels)]))
     np.save(folder / f"{number}-images.npy", np.ascontiguousarray(scaled, np.float16))
-    labelled, footprint = [], np.ones(pixels.shape[2:], bool)
-    if case.labels is not None and case.labels.any():
-        np.save(folder / f"{number}-labels.npy", np.ascontiguousarray(case.labels, np.uint8))
-        labelled, footprint = np.flatnonzero(case.labels.any((1, 2, 3))).tolist(), np.any(case.labels, (0, 1))
+    labels = np.zeros((1, 1, *pixels.shape[2:])) if case.labels is None else case.labels
+    if labelled := np.flatnonzero(labels.any((1, 2, 3))).tolist():
+        np.save(folder / f"{number}-labels.npy", np.ascontiguousarray(labels, np.uint8))
     return Entry(
         number=number,
         side=case.side,
@@ -79,5 +83,5 @@ def _write_case(folder: Path, number: int, case: Case) -> Entry:
         labelled_frames=labelled,
         cavity_only=case.cavity_only,
         spacing_mm=[float(np.linalg.norm(geometry.affine[:3, 2])), *geometry.pixel_spacing_mm],
-        centre_px=[float(places.min() + places.max()) / 2 for places in np.nonzero(footprint)],
+        centre_px=centre_of(labels),
     )

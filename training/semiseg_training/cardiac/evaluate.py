@@ -10,25 +10,38 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from semiseg.cardiac.labels import LABEL_VALUES, STRUCTURES
+from semiseg.cardiac.labels import LABEL_VALUES, LV, STRUCTURES
 from semiseg.cardiac.measure import measure
 from semiseg.cardiac.model import CardiacModel
 from semiseg.cardiac.segment import segment
 from semiseg.errors import SemiSegError, about
 from semiseg.imaging.cine import Cine
 from semiseg.imaging.geometry import Array
-from semiseg_training.cardiac.sources import patient_splits, read_patient
-from semiseg_training.scores import dice, hd95, pixel_scores, statistics
+from semiseg_training.cardiac.corruptions import CORRUPTIONS, corrupt
+from semiseg_training.cardiac.overlap import dice_by_structure
+from semiseg_training.cardiac.sources import cavity_patients, patient_splits, read_patient
+from semiseg_training.scores import dice, hd95, pixel_scores, statistics, with_mean
 from semiseg_training.task import open_store
 
 CLINICAL_KEYS = (*(f"{side}_{key}" for side in ("lv", "rv") for key in ("ef_percent", "edv_ml", "esv_ml")), "lv_mass_g")
 
 
-def evaluate_cardiac(dataset: Path, model: CardiacModel, *, split: str = "validation") -> dict[str, Any]:
+def evaluate_cardiac(
+    dataset: Path,
+    model: CardiacModel,
+    *,
+    split: str = "validation",
+    corrupted: bool = False,
+    cavity_slices: Path | None = None,
+) -> dict[str, Any]:
+    cavities = {"cavity_slices": _score_cavities(cavity_slices, model, split)} if cavity_slices else {}
     scans = defaultdict(list)
+    damaged = {kind: defaultdict[str, list[float]](list) for kind in CORRUPTIONS if corrupted}
     for name, images, reference in _labelled_cines(dataset, split):
         with about(dataset / name):
             scans[name].append(score_patient(segment(images, model), reference))
+            for kind, found in damaged.items():
+                found[name].append(dice_by_structure(segment(corrupt(images, kind), model), reference.pixels).mean())
     patients = {name: {key: float(np.mean([s[key] for s in own])) for key in own[0]} for name, own in scans.items()}
     if not patients:
         raise SemiSegError(f"the split {split!r} of {dataset} has no labelled patient")
@@ -42,11 +55,28 @@ def evaluate_cardiac(dataset: Path, model: CardiacModel, *, split: str = "valida
         "split": split,
         "patients_lacking_a_value": incomplete,
         "summary": {key: statistics([scores[key] for scores in patients.values()]) for key in keys},
+        **({"corrupted_dice": with_mean({kind: _by_patient(own) for kind, own in damaged.items()})} if damaged else {}),
+        **cavities,
         "patients": {
             name: {key: round(value, 4) if math.isfinite(value) else None for key, value in scores.items()}
             for name, scores in patients.items()
         },
     }
+
+
+def _by_patient(scores: dict[str, list[float]]) -> float:
+    return float(np.mean([np.mean(own) for own in scores.values()]))
+
+
+def _score_cavities(folder: Path, model: CardiacModel, split: str) -> dict[str, Any]:
+    """Each slice is segmented alone, and a patient's slices are scored together, as a volume would be."""
+    overlaps, ratios = [], []
+    for cases in cavity_patients(folder, split):
+        ours = np.concatenate([segment(case.images, model).pixels.ravel() == LV.value for case in cases])
+        theirs = np.concatenate([np.asarray(case.labels).ravel() == LV.value for case in cases])
+        overlaps.append(dice(ours, theirs))
+        ratios.append(ours.sum() / theirs.sum() if theirs.any() else math.nan)
+    return {"dice_lv": statistics(overlaps), "area_ratio": statistics(ratios)}
 
 
 def _labelled_cines(dataset: Path, split: str) -> Iterator[tuple[str, Cine, Cine]]:

@@ -19,6 +19,7 @@ from semiseg.cardiac.window import Span, standardise
 from semiseg.errors import SemiSegError
 from semiseg.imaging.cine import Cine
 from semiseg.imaging.geometry import Array
+from semiseg_training.cardiac.cache import centre_of
 from semiseg_training.scores import dice
 from semiseg_training.store.records import Proposal, Rank
 
@@ -53,14 +54,13 @@ class CardiacJudge:
             check_short_axis(image, labels, frames)
         except SemiSegError as error:  # the model failed outright, or the case wants rejecting
             score, checks = score + 1, {"view": str(error)} | checks
-        box = bounding_box(labels, margin=0)
         rank = Rank(
             model=self.identity,
             score=round(score, 5),
             uncertainty=round(doubt, 5),
             checks=list(checks.values()),
             phases=phases,
-            centre_px=[float(span.start + span.stop - 1) / 2 for span in box],
+            centre_px=centre_of(labels),
         )
         slice_scores = uncertainty.sum((2, 3)) / 255 * image.geometry.pixel_area_mm2
         return Proposal(rank, labels, uncertainty, slice_scores)

@@ -1,4 +1,4 @@
-"""SAS-SemiUNet++'s objective: L = L_sup(labelled) + lambda(t) L_SCR(unlabelled)."""
+"""SAS-SemiUNet++'s objective: L = L_sup(labelled) + lambda(t) L_SCR(unlabelled), with optional self-training."""
 
 from dataclasses import dataclass
 
@@ -14,13 +14,18 @@ from semiseg.device import Device
 from semiseg.errors import SemiSegError
 from semiseg.imaging.geometry import Array
 from semiseg.networks.sas_unetpp import Architecture, SASUNetPlusPlus
-from semiseg_training.cardiac.augment import Augmentation, change_appearance, crop_image, crop_labels, random_grid
+from semiseg_training.cardiac.appearance import change_appearance
+from semiseg_training.cardiac.augment import Augmentation, crop_image, crop_labels, paste_patches, random_grid
 from semiseg_training.cardiac.cache import Cache, Entry
+from semiseg_training.cardiac.overlap import dice_by_structure
 from semiseg_training.cardiac.stream import Stream
+from semiseg_training.cardiac.teacher import ROUND_STEPS, Lesson, Teacher
 from semiseg_training.losses import cross_entropy, dice_loss, one_class_loss, ramp, scr_loss, weighted_total
 from semiseg_training.optimisers import Optimisation
 from semiseg_training.recipe import Run
-from semiseg_training.scores import dice
+
+_DRAWS_OF_A_LESSON = 3
+_TAUGHT_APPEARANCE = 1.5  # the teacher saw the slice unchanged, and the student learns from the difference
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,10 +35,14 @@ class Batch:
     slice_distance_mm: float = 0.0  # draw from stacks resampled to this by nearest slice; 0 keeps them
     end_slice_draws: int = 1  # how much more often to draw the slices where a ventricle ends
     empty_slice_draws: int = 1  # and those beyond the ventricles, such as the atria
+    taught_share: float = 0.0  # the most of `labelled` that unlabelled slices fill, with the teacher's labels
+    taught_from: float = 0.0  # as a share of the run
 
     def __post_init__(self) -> None:
         if min(self.labelled, self.end_slice_draws, self.empty_slice_draws) < 1 or self.unlabelled < 0:
             raise SemiSegError(f"[batch] needs labelled and the draws from 1, and unlabelled from 0, got {self}")
+        if not 0 <= self.taught_share < 1:
+            raise SemiSegError(f"[batch] needs taught_share from 0 to below 1, got {self.taught_share}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,8 +71,6 @@ class CardiacRecipe:
 
 
 class CardiacMethod:
-    helpers = ()
-
     def __init__(self, network: SASUNetPlusPlus, recipe: CardiacRecipe, cache: Cache, device: Device) -> None:
         self.network, self.recipe, self.cache, self.device = network, recipe, cache, device
         self.labelled, self.unlabelled = Stream(), Stream()
@@ -76,6 +83,10 @@ class CardiacMethod:
         if not self.labelled:
             raise SemiSegError("no training patient has labels")
         self.validation = [entry for entry in cache.entries if entry.side == "validation" and entry.labelled_frames]
+        share = self.unlabelled.distinct / (self.labelled.distinct + self.unlabelled.distinct)
+        self.taught = int(recipe.batch.labelled * min(share, recipe.batch.taught_share))
+        self.teacher, self.lessons = Teacher(network, recipe.preprocessing, device), list[Lesson]()
+        self.helpers = [self.teacher] if recipe.batch.taught_share else []
 
     def describe(self) -> dict[str, int]:
         return {"labelled_slices": self.labelled.distinct, "unlabelled_slices": self.unlabelled.distinct}
@@ -93,40 +104,55 @@ class CardiacMethod:
             draws[[*present[:1], *present[-1:]]] = self.recipe.batch.end_slice_draws
         return list(draws)
 
-    def _draw(self, stream: Stream, random: np.random.Generator) -> tuple[Array, Tensor, bool]:
-        """A crop, its target, and whether that target marks the cavity alone."""
+    def begin(self, step: int, progress: float, average: SASUNetPlusPlus) -> None:
+        if self.taught and progress >= self.recipe.batch.taught_from:
+            count = self.taught * ROUND_STEPS // _DRAWS_OF_A_LESSON
+            self.lessons = self.teacher.lessons(step, average, self.cache, self.unlabelled, count, self.recipe.run.seed)
+
+    def _draw(self, stream: Stream, random: np.random.Generator) -> Lesson:
         entry, frame, index = stream[int(random.integers(len(stream)))]
+        labels = (
+            self.cache.labels(entry, frame)[index] if frame in entry.labelled_frames else np.zeros((1, 1), np.uint8)
+        )
+        return entry, frame, index, labels
+
+    def _crop(self, lesson: Lesson, random: np.random.Generator) -> tuple[Tensor, Tensor]:
+        entry, frame, index, labels = lesson
         image, recipe = self.cache.images(entry, frame, index), self.recipe
-        grid = random_grid(
-            image.shape, entry.spacing_mm[1:], entry.centre_px, recipe.preprocessing, recipe.augmentation, random
-        )
-        has_labels = frame in entry.labelled_frames
-        labels = self.cache.labels(entry, frame)[index] if has_labels else np.zeros(image.shape, np.uint8)
-        return (
-            crop_image(image, grid),
-            crop_labels(labels, grid, recipe.network.classes),
-            has_labels and entry.cavity_only,
-        )
+        place = image.shape, entry.spacing_mm[1:], entry.centre_px
+        grid = random_grid(*place, recipe.preprocessing, recipe.augmentation, random, self.device.torch_device)
+        return crop_image(image, grid), crop_labels(labels, grid, recipe.network.classes)
+
+    def _batch(self, unlabelled: int, random: np.random.Generator) -> tuple[Tensor, Tensor, Tensor]:
+        """Images, targets, and which unlabelled ones have a mask of the cavity.
+
+        The labelled come first, then the unlabelled, and then SCR's second passes, which get dropout masks of their own.
+        """
+        settings, objective, labelled = self.recipe.augmentation, self.recipe.objective, self.recipe.batch.labelled
+        taught = min(self.taught, len(self.lessons))
+        drawn = [self.lessons[number] for number in random.choice(len(self.lessons), taught, replace=False)]
+        # With every image labelled, the second stream is the same images without their labels.
+        streams = [self.labelled] * (labelled - taught) + [self.unlabelled or self.labelled] * unlabelled
+        drawn += [self._draw(stream, random) for stream in streams]
+        crops, targets = map(torch.stack, zip(*(self._crop(lesson, random) for lesson in drawn), strict=True))
+        strengths = settings.appearance * np.where(np.arange(len(crops)) < taught, _TAUGHT_APPEARANCE, 1)
+        views = standardise(change_appearance(crops, strengths, random))
+        if taught:
+            paste_patches(views[:labelled], targets[:labelled], settings.paste_share, random)
+        again = views[labelled:]
+        if objective.scr_appearance and unlabelled:
+            again = standardise(change_appearance(crops[labelled:], objective.scr_appearance, random))
+        images = torch.cat([views, again, views[: labelled if objective.scr_labelled else 0]])
+        return images, targets, images.new_tensor([entry.cavity_only for entry, *_ in drawn[labelled:]])
 
     def losses(self, random: np.random.Generator, progress: float) -> dict[str, Tensor]:
-        recipe, objective, device = self.recipe, self.recipe.objective, self.device.torch_device
-        labelled = recipe.batch.labelled
-        # With every image labelled, the second stream is the same images without their labels.
-        unlabelled = recipe.batch.unlabelled if objective.scr_unlabelled or objective.cavity else 0
-        streams = [self.labelled] * labelled + [self.unlabelled or self.labelled] * unlabelled
+        objective, labelled = self.recipe.objective, self.recipe.batch.labelled
+        unlabelled = self.recipe.batch.unlabelled if objective.scr_unlabelled or objective.cavity else 0
         with self.device.autocast(False):
-            crops, targets, cavities = zip(*(self._draw(stream, random) for stream in streams), strict=True)
-        views = [change_appearance(crop, recipe.augmentation.appearance, random) for crop in crops]
-        # Both passes share one batch, in which each copy of an image gets its own dropout masks.
-        again = views[labelled:]
-        if objective.scr_appearance:
-            again = [change_appearance(crop, objective.scr_appearance, random) for crop in crops[labelled:]]
-        again += views[:labelled] if objective.scr_labelled else []
-        images = standardise(torch.from_numpy(np.stack(views + again)).to(device))
+            images, target, marked = self._batch(unlabelled, random)
         heads = [head.float() for head in self.network.all_heads(images[..., None].permute(0, 3, 1, 2))]
-        target = torch.stack(targets).to(device)
         first, first_unlabelled, second_unlabelled, second = heads[-1].split_with_sizes(
-            [labelled, unlabelled, unlabelled, len(again) - unlabelled]
+            [labelled, unlabelled, unlabelled, len(images) - labelled - 2 * unlabelled]
         )
 
         weights = [objective.deep_supervision] * (len(heads) - 1) + [1.0]
@@ -145,7 +171,6 @@ class CardiacMethod:
             terms["scr_unlabelled"] = weight, scr_loss(first_unlabelled, second_unlabelled)
         if unlabelled and objective.cavity:
             both = [one_class_loss(view, target[labelled:], LV.value) for view in (first_unlabelled, second_unlabelled)]
-            marked = torch.tensor(cavities[labelled:], device=device)
             terms["cavity"] = objective.cavity, (torch.stack(both) * marked).mean()
         return weighted_total(terms)
 
@@ -156,9 +181,9 @@ class CardiacMethod:
         model = CardiacModel(network, self.recipe.preprocessing, self.device, "in training")
         patients = []
         for entry in self.validation:
-            cine, truth = self.cache.labelled_cine(entry)
-            frames = list(zip(segment(cine, model).pixels, truth, strict=True))
-            patients.append([np.mean([dice(a == s.value, b == s.value) for a, b in frames]) for s in STRUCTURES])
+            cine = self.cache.cine(entry, entry.labelled_frames)
+            truth = np.stack([self.cache.labels(entry, frame) for frame in entry.labelled_frames])
+            patients.append(dice_by_structure(segment(cine, model), truth))
         means = np.mean(patients, 0)
         return {"dice": float(means.mean())} | {
             f"dice_{s.key}": float(m) for s, m in zip(STRUCTURES, means, strict=True)

@@ -46,17 +46,20 @@ def patient_cases(dataset: Path, labelled_split: str) -> Iterator[Case]:
         )
 
 
-def cavity_cases(folder: Path, split: str = "train") -> Iterator[Case]:
+def cavity_patients(folder: Path, split: str = "train") -> Iterator[list[Case]]:
     """Single slices, images/<patient>-*.png, each with a mask of the LV cavity under the same name in masks/."""
-    geometry = Geometry.regular(np.diag([_CAVITY_SLICE_PIXEL_MM, _CAVITY_SLICE_PIXEL_MM, 10.0, 1.0]), 1)
-    prefixes = tuple(f"{patient}-" for patient in Splits(folder, [])[split])
-    paths = [path for path in sorted(folder.glob("images/*.png")) if path.name.startswith(prefixes)]
-    if not paths:
+    paths = sorted(folder.glob("images/*.png"))
+    patients = [[path for path in paths if path.name.startswith(f"{name}-")] for name in Splits(folder, [])[split]]
+    if not any(patients):
         raise SemiSegError(f"{folder} has no images/<patient>-*.png of the split {split!r}")
-    for path in paths:
-        with about(path), Image.open(path) as picture, Image.open(folder / "masks" / path.name) as mask:
-            if picture.size != mask.size:
-                raise SemiSegError(f"it measures {picture.size}, its mask {mask.size}")
-            images = Cine(pixels=np.asarray(picture.convert("F"))[None, None], geometry=geometry)
-            cavity = np.asarray(mask.convert("L"))[None, None] > 0
-        yield Case(side="train", images=images, labels=cavity * np.uint8(LV.value), cavity_only=True)
+    return ([_cavity_case(path, folder / "masks" / path.name) for path in own] for own in patients if own)
+
+
+def _cavity_case(path: Path, mask_path: Path) -> Case:
+    geometry = Geometry.regular(np.diag([_CAVITY_SLICE_PIXEL_MM, _CAVITY_SLICE_PIXEL_MM, 10.0, 1.0]), 1)
+    with about(path), Image.open(path) as picture, Image.open(mask_path) as mask:
+        if picture.size != mask.size:
+            raise SemiSegError(f"it measures {picture.size}, its mask {mask.size}")
+        images = Cine(pixels=np.asarray(picture.convert("F"))[None, None], geometry=geometry)
+        cavity = np.asarray(mask.convert("L"))[None, None] > 0
+    return Case(side="train", images=images, labels=cavity * np.uint8(LV.value), cavity_only=True)

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from semiseg.cardiac.frame import bounding_box
 from semiseg.cardiac.intensity import to_unit_range
 from semiseg.imaging.geometry import Array, Geometry
-from semiseg_training.cardiac.cache import Cache, Entry
+from semiseg_training.cardiac.cache import Cache, Entry, centre_of
 from semiseg_training.store import Dataset
 from semiseg_training.store.case import StoredCase
 from semiseg_training.store.cines import mapped_frame
@@ -35,8 +34,7 @@ class StoredCines(Cache):
             approved = found.revision.approved_frames if found.state == "approved" else []
             centre = found.rank.centre_px if found.rank else [(size - 1) / 2 for size in sizes]
             if approved:
-                box = bounding_box(self._labels(number, approved[0]), margin=0)
-                centre = [float(span.start + span.stop - 1) / 2 for span in box]
+                centre = centre_of(self._labels(number, approved[0]))
             geometry = Geometry.from_dict(facts["geometry"])
             self.entries.append(
                 Entry(

@@ -25,10 +25,10 @@ class CardiacTask:
         return SASUNetPlusPlus(recipe.network)
 
     def prepare(self, cache: Path, data: Data, recipe: CardiacRecipe) -> None:
-        from semiseg_training.cardiac.sources import cavity_cases, patient_cases
+        from semiseg_training.cardiac.sources import cavity_patients, patient_cases
 
-        extra = cavity_cases(data.cavity_slices) if data.cavity_slices else ()
-        write_cache(cache, chain(patient_cases(data.dataset, data.labelled_split), extra))
+        extra = cavity_patients(data.cavity_slices) if data.cavity_slices else ()
+        write_cache(cache, chain(patient_cases(data.dataset, data.labelled_split), chain.from_iterable(extra)))
 
     def method(
         self, network: SASUNetPlusPlus, recipe: CardiacRecipe, data: "Path | Dataset", device: Device

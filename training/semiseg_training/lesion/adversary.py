@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from semiseg_training import team
+
 _NOISE_CHANNELS = 16
 
 
@@ -75,5 +77,6 @@ class Adversary(nn.Module):
     def _descend(self, part: int, loss: Tensor) -> Tensor:
         self.optimisers[part].zero_grad()
         torch.autograd.backward(loss)
+        team.average_gradients(self.optimisers[part].param_groups[0]["params"])
         self.optimisers[part].step()
         return loss.detach()

@@ -13,7 +13,7 @@ from semiseg.lesion.segment import segment
 from semiseg_training.lesion.cache import Example
 from semiseg_training.lesion.corruptions import CORRUPTIONS
 from semiseg_training.lesion.sources import PhotoFolder
-from semiseg_training.scores import dice, mask_scores, statistics
+from semiseg_training.scores import dice, mask_scores, statistics, with_mean
 from semiseg_training.store import Dataset, Entry
 from semiseg_training.task import open_store
 
@@ -51,7 +51,7 @@ def evaluate_lesions(
             for subset, names in lists.items()
             if subset.startswith(f"{split}_") and names and set(names) <= images.keys()
         },
-        **({"corrupted_dice": _rounded({"mean": sum(means.values()) / len(means), **means})} if corrupted else {}),
+        **({"corrupted_dice": with_mean(means)} if corrupted else {}),
         "images": {name: _rounded(scores) for name, scores in images.items()},
     }
 

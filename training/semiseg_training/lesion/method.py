@@ -103,6 +103,9 @@ class LesionMethod:
         with self.device.autocast(False):
             return [random_view(*self.cache.pair(number), size_px, settings, random) for number in numbers]
 
+    def begin(self, step: int, progress: float, average: SAUFNet) -> None:
+        """SAUF-Net is its own teacher."""
+
     def losses(self, random: np.random.Generator, progress: float) -> dict[str, Tensor]:
         objective, batch, device = self.recipe.objective, self.recipe.batch, self.device.torch_device
         count = batch.unlabelled if progress >= objective.supervised_share else 0

@@ -1,0 +1,14 @@
+"""Dice of a cine's structures. Training validates with it, so it needs no imaging library."""
+
+import numpy as np
+
+from semiseg.cardiac.labels import STRUCTURES
+from semiseg.imaging.cine import Cine
+from semiseg.imaging.geometry import Array
+from semiseg_training.scores import dice
+
+
+def dice_by_structure(predicted: Cine, reference: Array) -> Array:
+    """The mean over the labelled frames."""
+    pairs = [pair for pair in zip(predicted.pixels, reference, strict=True) if pair[1].any()]
+    return np.asarray(np.mean([[dice(a == s.value, b == s.value) for s in STRUCTURES] for a, b in pairs], 0))

@@ -1,0 +1,89 @@
+"""Self-training: the averaged network labels whole unlabelled stacks, as it would for a user.
+
+Unlike a teacher that sees one crop, it finds the heart, removes islands, and can tell which slices look wrong.
+"""
+
+import copy
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import torch
+from scipy import ndimage
+from torch import nn
+
+from semiseg.cardiac.frame import MIN_WALL_SHARE, summarise_frame
+from semiseg.cardiac.labels import LV, RV
+from semiseg.cardiac.model import POSES, CardiacModel, Preprocessing
+from semiseg.cardiac.segment import segment
+from semiseg.device import Device
+from semiseg.errors import SemiSegError
+from semiseg.imaging.geometry import Array
+from semiseg.networks.sas_unetpp import SASUNetPlusPlus
+from semiseg_training.cardiac.cache import Cache, Entry, centre_of
+from semiseg_training.cardiac.stream import Stream
+from semiseg_training.scores import dice
+
+Lesson = tuple[Entry, int, int, Array]  # a frame's slice, and its labels
+
+ROUND_STEPS = 64
+_CLOSED_WALL = 0.9
+_CAVITY_DICE = 0.75
+
+
+class Teacher(nn.Module):
+    """A round's lessons follow from its weights and its first step, so a checkpoint holds no patient's labels."""
+
+    def __init__(self, network: SASUNetPlusPlus, preprocessing: Preprocessing, device: Device) -> None:
+        super().__init__()
+        self.network, self.preprocessing, self.device = copy.deepcopy(network), preprocessing, device
+        self.round = nn.Buffer(torch.tensor(-ROUND_STEPS))
+        self._lessons: list[Lesson] | None = None
+
+    def lessons(
+        self, step: int, average: nn.Module, cache: Cache, stream: Stream, count: int, seed: int
+    ) -> list[Lesson]:
+        """About `count` slices; fewer while the network labels few well."""
+        if step >= self.round + ROUND_STEPS:
+            self.network.load_state_dict(average.state_dict())
+            self.round.fill_(step)
+            self._lessons = None
+        if self._lessons is None:
+            random, self._lessons, seen = np.random.default_rng([int(self.round), seed, 0, 1]), [], 0
+            model = CardiacModel(self.network, self.preprocessing, self.device, "teacher")
+            while len(self._lessons) < count and seen < 2 * count:
+                entry, frame, _ = stream[int(random.integers(len(stream)))]
+                seen += entry.slices
+                model.poses = [POSES[random.integers(len(POSES))]]  # or a mistake would come back the same each time
+                with suppress(SemiSegError):  # a blank frame
+                    self._lessons += _label(model, cache, entry, frame)
+        return self._lessons
+
+
+def _label(model: CardiacModel, cache: Cache, entry: Entry, frame: int) -> list[Lesson]:
+    labels = segment(cache.cine(entry, [frame]), model).pixels[0]
+    if entry.cavity_only:
+        trusted = (
+            [0]
+            if labels.any() and dice(labels == LV.value, cache.labels(entry, frame) == LV.value) > _CAVITY_DICE
+            else []
+        )
+    else:
+        trusted = plausible_slices(labels)
+    centred = replace(entry, centre_px=centre_of(labels))
+    return [(centred, frame, index, labels[index]) for index in trusted]
+
+
+def plausible_slices(labels: Array) -> list[int]:
+    """Those of a (slice, row, column) stack without a fault that no heart has."""
+    summary = summarise_frame(labels)
+    cavity, right = summary.areas_px[LV], summary.areas_px[RV]
+    found = np.flatnonzero(cavity)
+    if not len(found) or not summary.has_rv:
+        return []
+    places = np.arange(len(labels))
+    inner = (found[0] < places) & (places < found[-1])
+    closed = summary.walled_px >= np.where(inner, _CLOSED_WALL, MIN_WALL_SHARE) * summary.border_px
+    single = np.array([ndimage.label(one == LV.value)[1] for one in summary.labels]) == (inner | (cavity > 0))
+    around = np.minimum(np.maximum.accumulate(right), np.maximum.accumulate(right[::-1])[::-1])
+    return np.flatnonzero(closed & single & (right >= 0.6 * around)).tolist()
