@@ -16,6 +16,7 @@ from typing import IO, Any
 from semiseg.batch.sources import case_with_key, source_digest, source_stamp
 from semiseg.batch.task import Case, CaseAddress, Job, Outcome, Task
 from semiseg.errors import SemiSegError, about, explain, printable
+from semiseg.imaging.series import ChoiceError, listed
 from semiseg.results import Record, SceneWriter, check_replaceable, write_result
 
 MARK = b"\0SemiSeg\n"  # before each of the child's messages
@@ -91,6 +92,11 @@ def run_job(job: Job, end_after: Callable[[float], None], write_scene: SceneWrit
         write_result(job.folder, lambda folder: task.write(result, folder, write_scene), record)
         return Outcome(report="\n  ".join([task.headline(result), *result.metrics["warnings"]]), device=device)
     except Exception as error:
+        if isinstance(error, ChoiceError) and isinstance(job.case, CaseAddress):
+            # Its message quotes the series' descriptions, which can name the patient and must stay off the network.
+            series = " or ".join(listed(choice.series) for choice in error.choices)
+            cause = f"{job.case.path}: choose its stack with --series {series}; a run without --scheduler says why"
+            return Outcome(error=printable(cause))
         if stage == "loading":
             return Outcome(error=explain(error), ends_run=True)
         if stage == "writing" and _disk_full(error, job.folder.parent):
