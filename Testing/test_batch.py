@@ -1,25 +1,29 @@
 import csv
 import json
 import os
-import pickle
 import shutil
 import subprocess
 import sys
 import time
 import tracemalloc
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import psutil
 import pytest
 from distributed import LocalCluster
-from distributed.cfexecutor import ClientExecutor
+from distributed.comm import tcp
 
 from forms import as_dicom, as_nifti
+from scans import heart
 from semiseg import SemiSegError
 from semiseg.batch.naming import name_cases
 from semiseg.batch.revisit import find_source, save_edit
 from semiseg.batch.runner import run_cohort
+from semiseg.batch.sources import source_digest, source_stamp
 from semiseg.files import read_json, write_json
+from semiseg.imaging.cases import Case, find_cases
 from semiseg.report.summary import Summary
 from semiseg.results import Record, write_result
 from toy_task import ToyTask, run
@@ -112,6 +116,50 @@ def test_a_moved_cohort_keeps_its_results_but_a_namesake_never_takes_one(tmp_pat
     assert list(run_on("new")) == list(after) and column(tmp_path / "out", "length")["a"] == "7"
 
 
+def test_namesakes_keep_their_suffixes_when_they_move(tmp_path):
+    def names(top):
+        cases = name_cases((Case("a", tmp_path / top / site / "a.txt") for site in "xy"), tmp_path / "out")
+        run_cohort({name: (case, ToyTask()) for name, case in cases.items()}, tmp_path / "out", timeout_s=60)
+        return {name: case.path.parent.name for name, case in cases.items()}
+
+    for site in "xy":
+        (tmp_path / "old" / site).mkdir(parents=True)
+        cohort(tmp_path / "old" / site, a=site)
+    before, pids = names("old"), column(tmp_path / "out", "pid")
+    (tmp_path / "old").rename(tmp_path / "new")
+    assert names("new") == before and column(tmp_path / "out", "pid") == pids
+
+
+@pytest.mark.parametrize("places", [("anna", "bert"), ("", "")], ids=["a folder each", "mixed"])
+def test_the_patients_of_one_zip_are_told_apart_after_it_has_moved(tmp_path, places):
+    def patients(path):
+        return {name: case.patient_id for name, case in name_cases(find_cases(path), out).items()}
+
+    out, old, new = tmp_path / "out", tmp_path / "old" / "export.zip", tmp_path / "new" / "export.zip"
+    old.parent.mkdir()
+    with zipfile.ZipFile(old, "w") as archive:
+        for patient, place in zip(("anna", "bert"), places, strict=True):
+            file = as_dicom(tmp_path / patient, heart(0)[0], PatientID=patient) / "0-0.dcm"
+            archive.write(file, f"{place}/{patient}.dcm")
+    before, summary = patients(old), Summary(out)
+    for name, case in name_cases(find_cases(old), out).items():
+        record = Record(task="toy", key=case.key, source_digest=source_digest(case))
+        write_result(out / name, lambda folder: write_json(folder / "metrics.json", {"warnings": []}), record)
+        summary.note(name, str(old))
+    summary.write()
+    old.parent.rename(new.parent)
+
+    assert {name: find_source(out / name, find_cases, new).patient_id for name in before} == before
+    assert patients(new) == before
+    (out / "summary.csv").unlink()
+    for name, patient in before.items():
+        if name == patient:
+            assert find_source(out / name, find_cases, new).patient_id == patient
+        else:
+            with pytest.raises(SemiSegError, match="nothing tells which"):
+                find_source(out / name, find_cases, new)
+
+
 def test_a_kill_takes_the_children_along_and_leaves_a_true_summary_to_resume_from(tmp_path):
     out = cohort(tmp_path, a="old", b="old", c="old")
     run(tmp_path)
@@ -200,6 +248,15 @@ def test_a_results_source_is_found_again_only_as_it_was(tmp_path):
         find_source(out / "b", find)
 
 
+def test_a_moved_source_is_not_taken_by_its_size_and_times(tmp_path):
+    """Files that were copied together can agree in those."""
+    out = cohort(tmp_path, a="x", b="y")
+    a, b = ToyTask().find_cases(tmp_path)
+    record = Record(task="toy", source_stamp=source_stamp(a), source_digest=source_digest(b))
+    write_result(out / "b", lambda _: None, record)
+    assert find_source(out / "b", ToyTask().find_cases, moved_to=tmp_path) == b
+
+
 def test_two_tasks_never_share_an_output(tmp_path):
     cohort(tmp_path, a="x")
     run(tmp_path)
@@ -230,6 +287,7 @@ def two_workers():
     loopback = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(
         n_workers=2,
+        processes=True,
         threads_per_worker=1,
         host="127.0.0.1",
         dashboard_address=None,
@@ -239,17 +297,51 @@ def two_workers():
         yield cluster
 
 
-def test_a_cluster_gives_the_same_results_and_is_sent_no_identifier(tmp_path, small, command, two_workers, monkeypatch):
+@pytest.fixture
+def wire(two_workers, monkeypatch):
+    """Every message to and from the scheduler, which runs in this process. Jobs and outcomes all pass through it."""
+    messages, to_frames, from_frames = [], tcp.to_frames, tcp.from_frames
+
+    async def sending(*arguments, **options):
+        frames = await to_frames(*arguments, **options)
+        messages.append(b"".join(frames))
+        return frames
+
+    async def receiving(frames, **options):
+        messages.append(b"".join(frames))
+        return await from_frames(frames, **options)
+
+    monkeypatch.setattr(tcp, "to_frames", sending)
+    monkeypatch.setattr(tcp, "from_frames", receiving)
+    return messages
+
+
+def test_a_cluster_gives_the_same_results_and_carries_no_pixel_or_tag(tmp_path, small, command, two_workers, wire):
+    assert len({nanny.pid for nanny in two_workers.workers.values()} - {os.getpid()}) == 2
+    assert two_workers.scheduler_address.startswith("tcp://127.0.0.1:")
     as_nifti(tmp_path / "a.nii", small.cine.pixels, small.cine.geometry.affine)
-    as_dicom(tmp_path / "b", small.cine, PatientID="Zebedee")
-    sent, submit = [], ClientExecutor.submit
-    monkeypatch.setattr(ClientExecutor, "submit", lambda *call: sent.append(pickle.dumps(call[1:])) or submit(*call))
+    tags = dict.fromkeys(("PatientID", "PatientName", "SeriesDescription"), "Zebedee")
+    as_dicom(tmp_path / "b", small.cine, StudyInstanceUID="1.2.987654321", **tags)
     arguments = ["cardiac", tmp_path / "a.nii", tmp_path / "b", "--output"]
     assert command(*arguments, tmp_path / "one")[::2] == (0, [])
     assert command(*arguments, tmp_path / "many", "--scheduler", two_workers.scheduler_address)[::2] == (0, [])
     for name in ("summary.csv", "a/metrics.json", "b/metrics.json", "b/labels.semiseg.json"):
         assert (tmp_path / "many" / name).read_text() == (tmp_path / "one" / name).read_text()
-    assert len(sent) == 2 and all(len(job) < 3000 and b"Zebedee" not in job for job in sent)
+
+    carried, row = b"".join(wire), small.cine.pixels[0, 4, 80]
+    assert b"a.nii" in carried and b"LVEF" in carried
+    assert not any(secret in carried for secret in (b"Zebedee", b"987654321", row.tobytes(), np.int16(row).tobytes()))
+    assert max(len(message) for message in wire if b"a.nii" in message or b"LVEF" in message) < 10_000
+
+
+def test_a_cluster_names_the_series_to_choose_from_without_their_descriptions(tmp_path, command, two_workers, wire):
+    for number in (5, 6):
+        tags = {"StudyInstanceUID": "1.2.3", "SeriesNumber": number, "SeriesDescription": "Zebedee"}
+        as_dicom(tmp_path / "study" / str(number), heart(0)[0], **tags)
+    options = "--output", tmp_path / "out", "--scheduler", two_workers.scheduler_address
+    status, _, (error,) = command("cardiac", tmp_path / "study", *options)
+    assert status == 1 and not any(b"Zebedee" in message for message in wire)
+    assert "--series 5 or 6" in error
 
 
 def test_a_killed_worker_loses_no_case_and_a_crash_kills_no_worker(tmp_path, two_workers):

@@ -1,15 +1,18 @@
 """Each case's name in an output folder."""
 
 import os
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from semiseg.batch.sources import same_source
+from semiseg.batch.sources import key_at, readable_digest, same_source
 from semiseg.batch.task import Case
 from semiseg.report.summary import SUMMARY_FILE, Summary
 from semiseg.results import read_record, result_folders
+
+_SUFFIX = re.compile(r"-[0-9a-f]{8}$")
 
 
 def folded(name: str) -> str:
@@ -34,10 +37,23 @@ def name_cases(cases: Iterable[Case], output: Path) -> dict[str, Case]:
 
 def _moved(cases: Iterable[Case], unclaimed: set[str], output: Path) -> Iterator[tuple[str, str]]:
     """The key and name of each case that is a result's input in a new place, as on a drive with another letter."""
-    summary = Summary(output) if unclaimed else None
+    if not unclaimed:
+        return
+    summary = Summary(output)
+    gone = {name: source for name in unclaimed if (source := summary.source(name)) and not os.path.exists(source)}
+    suffixed: dict[str, dict[str | None, list[str]]] = {}  # by the name without its suffix, then by digest
+    for name in sorted(filter(_SUFFIX.search, gone)):
+        by_digest = suffixed.setdefault(_SUFFIX.sub("", name), {})
+        by_digest.setdefault(read_record(output / name).source_digest, []).append(name)
+
+    def results_of(case: Case) -> Iterator[str]:
+        if case.name in gone and same_source(case, read_record(output / case.name)):
+            yield case.name
+        for name in suffixed[case.name].get(readable_digest(case), ()) if case.name in suffixed else ():
+            if name in gone and key_at(case, gone[name]) == read_record(output / name).key:
+                yield name
+
     for case in cases:
-        if not (summary and case.name in unclaimed and (source := summary.source(case.name))):
-            continue
-        if not os.path.exists(source) and same_source(case, read_record(output / case.name)):
-            unclaimed.remove(case.name)
-            yield case.key, case.name
+        if found := next(results_of(case), None):
+            del gone[found]
+            yield case.key, found

@@ -3,7 +3,9 @@
 import hashlib
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, cast
 
 from semiseg.batch.task import Case
 from semiseg.errors import SemiSegError
@@ -26,6 +28,19 @@ def same_source(case: Case, record: Record) -> bool:
         return record.source_stamp == source_stamp(case) or record.source_digest == source_digest(case)
     except OSError:
         return False  # reading the case will say why
+
+
+def readable_digest(case: Case) -> str | None:
+    """Among several cases only this tells: files that were copied together can share their stamp."""
+    try:
+        return source_digest(case)
+    except OSError:
+        return None
+
+
+def key_at(case: Case, former_path: str) -> str:
+    """The key that it had there. The studies of one zip share their digest, and differ only in this."""
+    return str(replace(cast(Any, case), path=Path(former_path)).key)
 
 
 def case_with_key(cases: Sequence[Case], key: str, path: Path) -> Case:
