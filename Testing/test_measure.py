@@ -9,10 +9,12 @@ import pytest
 from flaws import changed, with_slices
 from forms import as_acdc, as_nifti
 from semiseg import measure_labels
+from semiseg.cardiac.label_file import read_labels, write_labels
 from semiseg.cardiac.measure import Reading, measure
 from semiseg.cardiac.phases import Phases
 from semiseg.faults import warning_codes
 from semiseg.imaging.cine import Subject
+from semiseg.imaging.nifti import write_nifti
 
 
 def test_the_phantom_measures_as_its_formulas_say(phantom):
@@ -103,6 +105,15 @@ def test_a_slice_missing_inside_the_heart_voids_the_volumes_until_accepted(phant
     ]
     accepted = measure(gapped, Reading(accept_gaps=True))
     assert accepted["lv_edv_ml"] == pytest.approx(phantom.volumes_ml["lv"][0], rel=0.02)
+
+
+def test_an_accepted_gap_does_not_cover_one_that_a_later_edit_makes(tmp_path, small):
+    path, pixels = tmp_path / "labels.nii.gz", small.labels.pixels.copy()
+    write_labels(path, small.labels, Reading(accept_gaps=True), {"ed_frame": 0, "es_frame": 1})
+    assert read_labels(path)[1].accept_gaps
+    pixels[0, 3] = 0
+    write_nifti(small.labels.with_pixels(pixels), path)
+    assert measure_labels(path)["lv_edv_ml"] is None and measure_labels(path, accept_gaps=True)["lv_edv_ml"] > 0
 
 
 def test_a_header_that_lost_its_spacing_gives_no_volume(tmp_path, small):

@@ -84,4 +84,5 @@ def _with_sidecar(labels: Cine, path: Path, label_map: Mapping[int, str] | None)
     if labels_digest(mapped.pixels) == digest:
         return mapped, reading
     # Edited: were the phases free, an unedited neighbour could take over and the correction would vanish.
-    return checked_labels(labels, label_map), replace(reading, phases=fixed, edited=True)
+    # What a person accepted were the gaps of the labels as they had been.
+    return checked_labels(labels, label_map), replace(reading, phases=fixed, edited=True, accept_gaps=False)
