@@ -12,7 +12,7 @@ from pydicom import uid
 from photos import as_dicom_photo, as_photo, skin
 from semiseg import SemiSegError, read_photo
 from semiseg.imaging.photo import read_mask
-from semiseg.imaging.photo_cases import find_photos
+from semiseg.imaging.photo_cases import PhotoCase, find_photos
 
 PIXELS, MASK = skin()
 PICTURE = Image.fromarray(PIXELS)
@@ -164,6 +164,21 @@ def test_a_truncated_file_is_never_half_a_picture(tmp_path, suffix, share):
     path.write_bytes(path.read_bytes()[: round(share * path.stat().st_size)])
     with pytest.raises(SemiSegError, match=rf"a\.{suffix}: "):
         read_photo(path)
+
+
+@pytest.mark.parametrize(("suffix", "header"), [("dcm", range(132, 560)), ("tif", range(8, 140))])
+def test_a_damaged_header_gives_a_picture_or_one_plain_refusal(tmp_path, recwarn, suffix, header):
+    path, refused = tmp_path / f"a.{suffix}", 0
+    whole = (as_dicom_photo if suffix == "dcm" else as_photo)(path, PIXELS[:32, :32]).read_bytes()
+    for place in header:
+        path.write_bytes(whole[:place] + b"\x0b" + whole[place + 1 :])
+        for use in (PhotoCase.read, PhotoCase.patient_id.fget):
+            try:
+                use(PhotoCase("a", path))
+            except SemiSegError as error:
+                refused += 1
+                assert str(error).startswith(f"{path}: ")
+    assert refused and not recwarn.list  # pydicom's warnings quote the patient's values
 
 
 def test_a_mask_is_the_same_however_it_was_saved(tmp_path):

@@ -132,7 +132,7 @@ def _upright(path: Path) -> Iterator[Image.Image]:
             raise SemiSegError(cause) from error
         except Image.DecompressionBombError as error:
             raise SemiSegError(f"it is over the limit of {MAX_PIXELS // 10**6} megapixels") from error
-        except (SyntaxError, EOFError) as error:
+        except (SyntaxError, EOFError, TypeError) as error:
             raise SemiSegError(f"it is damaged: {error}") from error
 
 

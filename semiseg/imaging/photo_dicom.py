@@ -1,5 +1,8 @@
 """Single-frame colour DICOM."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +18,7 @@ _CALIBRATED = (uid.DermoscopicPhotographyImageStorage, uid.VLPhotographicImageSt
 
 
 def read_dicom_photo(path: Path) -> Photo:
-    try:
+    with _reading():
         dataset = pydicom.dcmread(path, defer_size="1 MB")
         if "PixelData" not in dataset:
             raise SemiSegError("this DICOM file holds no picture")
@@ -27,10 +30,8 @@ def read_dicom_photo(path: Path) -> Photo:
         pixels = dataset.pixel_array
         if dataset.PhotometricInterpretation == "PALETTE COLOR":
             pixels = apply_color_lut(pixels, dataset)[..., :3]
-    except (AttributeError, EOFError, KeyError, NotImplementedError, RuntimeError, TypeError) as error:
-        raise SemiSegError(f"its DICOM pixels cannot be read: {first_line(error)}") from error
-    spacing = np.atleast_1d(np.array(dataset.get("PixelSpacing") or 1, float))
-    known = dataset.get("SOPClassUID") in _CALIBRATED and 0 < spacing[0] < 1
+        spacing = np.atleast_1d(np.array(dataset.get("PixelSpacing") or 1, float))
+        known = dataset.get("SOPClassUID") in _CALIBRATED and 0 < spacing[0] < 1
     if known and not np.allclose(spacing, spacing[0], rtol=0.005):
         raise SemiSegError(f"its pixels are not square ({spacing[0]:g} x {spacing[-1]:g} mm)")
     return Photo(
@@ -41,5 +42,17 @@ def read_dicom_photo(path: Path) -> Photo:
 
 def dicom_patient(path: Path) -> str | None:
     """Who a DICOM photograph is of, if it says."""
-    dataset = pydicom.dcmread(path, stop_before_pixels=True)
-    return str(dataset.get("PatientID") or "").strip() or None
+    with _reading():
+        return str(pydicom.dcmread(path, stop_before_pixels=True).get("PatientID") or "").strip() or None
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        # pydicom warns of harmless flaws, and quotes patient data when it does.
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except (SemiSegError, MemoryError, PermissionError):
+        raise
+    except Exception as error:  # a damaged file can make pydicom raise nearly anything
+        raise SemiSegError(f"its DICOM content cannot be read: {first_line(error)}") from error
