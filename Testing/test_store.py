@@ -329,6 +329,13 @@ def test_a_disk_that_fills_at_any_moment_loses_nothing(store, act, monkeypatch):
     assert room > 3 and content(store.folder) != before
 
 
+def test_a_new_dataset_keeps_the_key_that_its_folder_holds(moles, tmp_path):
+    (tmp_path / "backup").mkdir()
+    key = shutil.copy(moles.folder / "pseudonym.key", tmp_path / "backup" / "pseudonym.key")
+    Dataset.create(key.parent, "lesion")
+    assert key.read_text() == (moles.folder / "pseudonym.key").read_text()
+
+
 def test_another_task_format_or_folder_is_refused(hearts, tmp_path):
     with pytest.raises(SemiSegError, match="is a cardiac dataset, not a lesion one"):
         Dataset(hearts.folder, task="lesion")

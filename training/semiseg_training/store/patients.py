@@ -23,6 +23,8 @@ class Patients:
         self._known: dict[str, tuple[Side, bool]] = {}
 
     def make_key(self) -> None:
+        if self.key_path.exists():  # it may be the only backup of another dataset's
+            return
         with replacing(self.key_path) as partial:
             partial.write_text(secrets.token_hex(_KEY_BYTES) + "\n", encoding="ascii")
 
