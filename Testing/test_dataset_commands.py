@@ -9,8 +9,12 @@ from PIL import Image
 from forms import as_acdc, as_dicom, as_nifti, as_nrrd, restored
 from photos import as_dicom_photo, as_photo
 from scans import SAMPLES, heart, mole, retouched
+from semiseg.cardiac.label_file import write_labels
+from semiseg.cardiac.measure import Reading, measure
+from semiseg.cardiac.phases import Phases
 from semiseg.export.seg_nrrd import write_seg_nrrd
-from semiseg_training.store import Dataset, Submission
+from semiseg_training.store import Dataset, Rank, Submission
+from semiseg_training.store.records import Proposal
 from test_privacy import NAME, holds_name
 
 SWAP = np.array([0, 3, 2, 1], np.uint8)
@@ -169,6 +173,55 @@ def test_images_and_masks_with_a_pattern_for_the_patient(moles, tmp_path, comman
     assert (moles.status().patients, moles.status().approved, moles.status().open) == (2, 2, 1)
 
 
+def test_importing_again_undoes_no_correction_reopening_or_rejection(moles, tmp_path, command):
+    def imported(seed, mask):
+        as_photo(tmp_path / "in" / "images" / f"{seed}.png", mole(seed)[0].pixels)
+        as_photo(tmp_path / "in" / "masks" / f"{seed}.png", mask)
+        assert command("dataset", "import", moles.folder, tmp_path / "in")[::2] == (0, [])
+        return moles.add(mole(seed)[0], None).entry.id
+
+    mine, theirs, reopened, rejected = (imported(seed, mole(seed)[1]) for seed in range(4))
+    moles.amend(mine, Submission(labels=retouched(mole(0)[1])))
+    Dataset(moles.folder, annotator="bob").submit(theirs, Submission(labels=retouched(mole(1)[1])), based_on=1)
+    moles.reopen(reopened)
+    moles.reject(rejected)
+    before = moles.entries()
+    imported(0, mole(0)[1])
+    assert moles.entries() == before
+    imported(0, retouched(mole(0)[1], 5))
+    assert np.array_equal(moles.open(mine).labels, retouched(mole(0)[1], 5))
+
+
+def test_importing_a_cine_again_takes_only_its_changed_frames(hearts, tmp_path, command, small):
+    cine, labels = heart(0)
+    folder = as_acdc(tmp_path / "a", replace(small, cine=cine, labels=cine.with_pixels(labels)))
+    assert command("dataset", "import", hearts.folder, folder)[0] == 0
+    hearts.amend(only(hearts).entry.id, Submission(labels=retouched(labels[:2])))
+    nifti(folder / "a_frame02_gt.nii.gz", retouched(labels[1]))
+    assert command("dataset", "import", hearts.folder, folder)[0] == 0
+    assert np.array_equal(only(hearts).labels, [retouched(labels[0]), retouched(labels[1])])
+    assert only(hearts).approved_frames == (0, 1)
+
+
+def test_approving_a_rejected_cases_own_labels_needs_replace_and_then_holds(moles, tmp_path, command):
+    photo, mask = mole(0)
+    moles.reject(case := moles.add(photo, "a", submission=Submission(labels=mask)).entry.id)
+    submit = ("dataset", "submit", moles.folder, case, "--labels", as_photo(tmp_path / "mask.png", mask))
+    status, _, errors = command(*submit)
+    assert status == 1 and "--replace" in errors[0] and moles.entry(case).state == "rejected"
+    assert command(*submit, "--replace")[0] == 0 and moles.entry(case).state == "approved"
+
+
+def test_a_submitted_results_phases_count_before_the_ranking_models(hearts, tmp_path, command):
+    cine, labels = heart(0)
+    case, rank = hearts.add(cine, "a").entry.id, Rank(model="m", score=0, uncertainty=0)
+    hearts.case(case).propose(Proposal(replace(rank, phases={"ed_frame": 0, "es_frame": 2}), labels, labels))
+    path, reading = tmp_path / "labels.nii.gz", Reading(phases=Phases(es_frame=1), edited=True)
+    write_labels(path, cine.with_pixels(labels), reading, {"ed_frame": 0, "es_frame": 1})
+    assert command("dataset", "submit", hearts.folder, case, "--labels", path)[0] == 0
+    assert only(hearts).phases == Phases(ed_frame=0, es_frame=1)
+
+
 @pytest.mark.parametrize("task", SAMPLES)
 def test_an_export_holds_just_the_approved_frames_and_imports_again(task, tmp_path, command):
     first, second = (Dataset.create(tmp_path / name, task) for name in ("first", "second"))
@@ -191,8 +244,6 @@ def test_an_export_holds_just_the_approved_frames_and_imports_again(task, tmp_pa
 
 
 def test_a_real_acdc_patient_keeps_its_volumes(hearts, data, command):
-    from semiseg.cardiac.measure import measure
-
     patient = data / "acdc" / "patient001"
     assert command("dataset", "add", hearts.folder, patient, "--labels", patient)[0] == 0
     metrics = measure(only(hearts).image.with_pixels(only(hearts).labels))

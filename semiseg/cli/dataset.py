@@ -130,7 +130,7 @@ def _import(dataset: Dataset, options: Namespace) -> int:
         labels = LabelFile(item.labels, None, layout.label_map, options.confirm) if item.labels else None
         patient = patients[item.name] if options.patient_pattern else case.patient_id or patients[item.name]
         submission = labels.submission(image) if labels else None
-        return dataset.add(image, patient, submission=submission, hide=options.hide, side=side)
+        return dataset.add(image, patient, submission=submission, hide=options.hide, side=side, only_new=True)
 
     status = _each([(item.name, partial(add, item)) for item in layout.items])
     if not (options.patient_pattern or any(item.image.is_dir() for item in layout.items)):
@@ -166,7 +166,8 @@ def _submit(dataset: Dataset, options: Namespace) -> None:
     if opened.labels is not None and opened.entry.frames > 1:  # the frames that it leaves out keep their labels
         labels = opened.labels.copy()
         labels[submission.approved_frames] = submission.labels[submission.approved_frames]
-        submission = replace(submission, labels=labels, phases=opened.phases)
+        own = {name: frame for name, frame in asdict(submission.phases).items() if frame is not None}
+        submission = replace(submission, labels=labels, phases=replace(opened.phases, **own))
     if not submission.model:
         submission = replace(submission, drawn=opened.drawn, model=opened.model)
     with _advising():

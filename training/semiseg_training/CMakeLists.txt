@@ -44,6 +44,7 @@ semiseg_package(semiseg_training
     store/desk.py
     store/duplicates.py
     store/export.py
+    store/intake.py
     store/kind.py
     store/label_files.py
     store/layouts.py

@@ -1,5 +1,7 @@
 """One case's folder: its images, its revisions and the models' proposals."""
 
+import os
+import re
 import shutil
 import uuid
 from collections.abc import Callable, Iterable, Iterator
@@ -32,12 +34,17 @@ from semiseg_training.store.records import (
 )
 
 CASE_FILE = "case.json"
+CASE_ID = re.compile("c[0-9a-f]{12}")
 _REVISION_FILE, _RANK_FILE, _UNCERTAINTY_FILE, _DRAWN = "revision.json", "rank.json", "uncertainty.npz", "drawn"
 Record = TypeVar("Record", Revision, Rank)
 
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def case_names(folder: Path) -> list[str]:
+    return sorted(filter(CASE_ID.fullmatch, os.listdir(folder))) if folder.exists() else []
 
 
 def checked(submission: Submission, kind: Kind, shape: Iterable[int]) -> Submission:

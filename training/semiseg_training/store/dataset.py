@@ -1,8 +1,6 @@
 """The dataset, as a panel or the command line uses it."""
 
 import getpass
-import os
-import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -16,11 +14,12 @@ from semiseg.imaging.geometry import Array
 from semiseg.models.card import BUNDLED
 from semiseg_training.marker import DATASET_FILE, FORMAT, is_dataset
 from semiseg_training.store import cines, photos
-from semiseg_training.store.case import CASE_FILE, StoredCase, checked
-from semiseg_training.store.commit import TakenError, committing, remove, sweep
+from semiseg_training.store.case import CASE_ID, StoredCase, case_names, checked
+from semiseg_training.store.commit import remove, sweep
 from semiseg_training.store.desk import Desk
-from semiseg_training.store.duplicates import merge, turn_onto
-from semiseg_training.store.kind import Facts, Match, box_mask
+from semiseg_training.store.duplicates import merge
+from semiseg_training.store.intake import Intake
+from semiseg_training.store.kind import Match, box_mask
 from semiseg_training.store.patients import KEY_FILE, Patients
 from semiseg_training.store.records import (
     Added,
@@ -28,7 +27,6 @@ from semiseg_training.store.records import (
     Entry,
     Image,
     OpenCase,
-    PatientNeededError,
     Revision,
     Side,
     Status,
@@ -38,7 +36,6 @@ from semiseg_training.store.records import (
 FORMAT_VERSION = 1
 _KINDS = {"cardiac": cines.KIND, "lesion": photos.KIND}
 Result = TypeVar("Result")
-_CASE_ID = re.compile("c[0-9a-f]{12}")
 
 
 class Dataset:
@@ -70,8 +67,8 @@ class Dataset:
         self.folder, self.annotator = folder, (annotator or "").strip() or getpass.getuser()
         self.task: str = stored["task"]
         self.bundled_model: str = stored.get("bundled_model", BUNDLED[self.task][0])  # ranks and trains by default
-        self.kind, self._patients, self._desk = _KINDS[self.task], Patients(folder), Desk(folder, self.annotator)
-        self._cases_folder, self._cases = folder / "cases", dict[str, StoredCase]()
+        self.kind, self._cases_folder, self._desk = _KINDS[self.task], folder / "cases", Desk(folder, self.annotator)
+        self._intake = Intake(self._cases_folder, self.kind, Patients(folder), self.annotator)
         with suppress(FileNotFoundError):
             sweep(self._cases_folder)
 
@@ -99,39 +96,24 @@ class Dataset:
         hide: Sequence[Box] = (),
         side: Side | None = None,
         based_on: int | None = None,
+        only_new: bool = False,
     ) -> Added:
         """Store an image, and its labels in the same step: if they are refused, nothing is written.
 
         `patient` is any text that is the same for all of a patient's images, such as `Case.patient_id`; without it
         a new scan raises PatientNeededError. The boxes in `hide` are blanked first, on every slice and frame.
         `side` counts only for a new patient. A scan that is already there stays one case, which gets the boxes and
-        the labels; `based_on` is only for going on after a ConflictError.
+        the labels; `based_on` is only for going on after a ConflictError. With `only_new`, labels that the case has
+        had before change nothing, so that they undo no later correction, reopening or rejection.
         """
         if not isinstance(image, self.kind.image_type):
             raise SemiSegError(f"{self.folder} is a {self.task} dataset, and takes no {type(image).__name__.lower()}")
-        facts = self.kind.facts(image, self._patients.keyed)
-        submission = checked(submission, self.kind, facts["shape"]) if submission else None
-        mask = box_mask(hide, facts["shape"][1:])
-        pseudonym = self._patients.pseudonym(patient) if patient and patient.strip() else None
-        labelled = bool(submission and submission.approved_frames)
-        case, match = self._find(image, facts)
-        if not (match and _holds_all(match, facts)):
-            facts = self._owner(pseudonym, case, labelled, side) | facts
-            with suppress(TakenError):  # someone has just added the same scan
-                name = self._store(self.kind.hidden(image, mask) if hide else image, facts, submission)
-                return Added(self.entry(name), duplicate=False)
-            case, match = self._find(image, facts)
-        assert case and match
-        if pseudonym:  # a second name for one patient must not lead to the other side
-            self._patients.side(pseudonym, labelled=labelled, wanted=case.facts["side"])
-        if hide:
-            case.hide(turn_onto(case, match)(mask))
-        if submission:
-            merge(case, match, submission, self.annotator, based_on)
-        return Added(case.entry(), duplicate=True)
+        return self._intake.add(
+            image, patient, submission=submission, hide=hide, side=side, based_on=based_on, only_new=only_new
+        )
 
     def __contains__(self, case: str) -> bool:
-        return bool(_CASE_ID.fullmatch(case)) and (self._cases_folder / case).is_dir()
+        return bool(CASE_ID.fullmatch(case)) and (self._cases_folder / case).is_dir()
 
     def case(self, case: str) -> StoredCase:
         if case not in self:
@@ -144,7 +126,7 @@ class Dataset:
     def entries(self) -> list[Entry]:
         """Every case, rejected ones too."""
         found = []
-        for name in self._names():
+        for name in case_names(self._cases_folder):
             case = StoredCase(self._cases_folder / name, self.kind)
             try:
                 found.append(case.entry())
@@ -239,17 +221,16 @@ class Dataset:
     def purge(self, case: str) -> None:
         """Delete its images, revisions and caches for good. Its patient's pseudonym keeps its side."""
         remove(self.case(case).folder)
-        self._cases.pop(case, None)
         self._desk.release(case)
 
     def despite_purges(self, job: Callable[[], Result]) -> Result:
         """Run a long job again if it fails after someone has purged a case."""
         while True:
-            names = set(self._names())
+            names = set(case_names(self._cases_folder))
             try:
                 return job()
             except (SemiSegError, OSError):
-                if names <= set(self._names()):
+                if names <= set(case_names(self._cases_folder)):
                     raise
 
     def status(self) -> Status:
@@ -268,48 +249,3 @@ class Dataset:
             approved_training_patients=sides.count("train"),
             approved_validation_patients=sides.count("validation"),
         )
-
-    def _names(self) -> list[str]:
-        names = os.listdir(self._cases_folder) if self._cases_folder.exists() else []
-        return sorted(filter(_CASE_ID.fullmatch, names))
-
-    def _stored(self, name: str) -> StoredCase:
-        """Remembered, or an import would read every case.json for every image."""
-        if name not in self._cases:
-            self._cases[name] = StoredCase(self._cases_folder / name, self.kind)
-        return self._cases[name]
-
-    def _owner(self, pseudonym: str | None, relative: StoredCase | None, labelled: bool, side: Side | None) -> Facts:
-        """A new case's patient and side. `relative` holds some of its frames, or a picture of the same scene."""
-        if relative:
-            owner = {key: relative.facts[key] for key in ("patient", "side")}
-            if pseudonym and self._patients.side(pseudonym, labelled=labelled, wanted=owner["side"]) != owner["side"]:
-                raise SemiSegError(f"it shows the same as case {relative.id}, which is on the other side of the split")
-            return owner
-        if not pseudonym:
-            raise PatientNeededError("it does not say whose image it is, which the split into sides must know")
-        return {"patient": pseudonym, "side": self._patients.side(pseudonym, labelled=labelled, wanted=side)}
-
-    def _store(self, image: Image, facts: Facts, submission: Submission | None) -> str:
-        name = "c" + self._patients.keyed(" ".join(sorted(filter(None, facts["digests"]))).encode())
-        self._cases_folder.mkdir(exist_ok=True)
-        with committing(self._cases_folder / name) as partial:
-            self.kind.write_image(partial, image)
-            write_json(partial / CASE_FILE, facts)
-            if submission:
-                StoredCase(partial, self.kind).submit(submission, self.annotator, 0)
-        self._cases.pop(name, None)
-        return name
-
-    def _find(self, image: Image, facts: Facts) -> tuple[StoredCase, Match] | tuple[None, None]:
-        """The case that shares most frames with the image."""
-        matches = [
-            (c, match)
-            for c in map(self._stored, self._names())
-            if (match := self.kind.match(image, facts, c.folder, c.facts))
-        ]
-        return min(matches, key=lambda found: found[1].frames.count(None)) if matches else (None, None)
-
-
-def _holds_all(match: Match, facts: Facts) -> bool:
-    return all(frame is not None for frame, digest in zip(match.frames, facts["digests"], strict=True) if digest)

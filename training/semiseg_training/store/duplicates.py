@@ -17,6 +17,24 @@ def turn_onto(case: StoredCase, match: Match) -> Turn:
     return match.turn
 
 
+def new_part(case: StoredCase, match: Match, submission: Submission) -> Submission | None:
+    """Its approved frames, less those that some revision has approved with these very labels. None if none is left."""
+    turn, history = turn_onto(case, match), case.history()
+
+    def known(own: int) -> bool:
+        frame, labels = match.frames[own], turn(submission.labels[own])
+        return frame is not None and any(
+            frame in revision.approved_frames and np.array_equal(case.frame_labels(revision, frame), labels)
+            for revision in history
+        )
+
+    if not (new := [own for own in submission.approved_frames if not known(own)]):
+        return None
+    labels = np.zeros_like(submission.labels)
+    labels[new] = submission.labels[new]
+    return replace(submission, labels=labels, approved_frames=new)
+
+
 def merge(case: StoredCase, match: Match, submission: Submission, annotator: str, based_on: int | None) -> None:
     """Frames approved earlier stay, unless approved anew. Changing someone else's is a conflict, as is a rejection."""
     turn, newest = turn_onto(case, match), case.newest()
@@ -35,8 +53,7 @@ def merge(case: StoredCase, match: Match, submission: Submission, annotator: str
             drawn[frame] = turn(submission.drawn[own])
         if newly_approved:
             approved.add(frame)
-    settled = newest.state == "approved" or (newest.state == "rejected" and based_on is None)
-    if settled and approved == set(newest.approved_frames) and np.array_equal(labels, earlier):
+    if newest.state == "approved" and approved == set(newest.approved_frames) and np.array_equal(labels, earlier):
         return
     if based_on is None:
         overwrites = any((labels[frame] != earlier[frame]).any() for frame in newest.labelled_frames)
