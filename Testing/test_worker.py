@@ -12,11 +12,18 @@ from hypothesis import strategies as st
 
 from forms import as_nifti
 from packaged import ROOT
+from photos import as_photo
+from scans import mole, retouched
 from semiseg import SemiSegError, segment_cine
+from semiseg.imaging.photo import Photo
+from semiseg.imaging.photo_cases import PhotoCase
+from semiseg.lesion.measure import Reading, measure
+from semiseg.lesion.result import LesionResult
 from semiseg.scene.bundle import StandaloneScene
 from semiseg.worker import files, models
 from semiseg.worker.command import run_command
 from semiseg.worker.messages import Channel, Decoder, encode
+from semiseg_training import calls
 
 WORKER = [sys.executable, "-P", str(ROOT / "SemiSegLib" / "worker_main.py")]
 
@@ -65,6 +72,30 @@ def test_the_worker_reads_and_segments_as_python_does_and_outlives_bad_input(tmp
         _, *progress, done = ask(models.segment, choice=cpu, image=cine)
     assert [step["share"] for step in progress] == [0, 1 / 3, 2 / 3, 1]
     np.testing.assert_array_equal(done["result"].labels, segment_cine(path, model=model).labels.pixels)
+
+
+def test_a_result_whose_mask_was_turned_is_not_opened_on_its_picture(tmp_path):
+    photo, mask = mole(0)
+    case, reading = PhotoCase("a", as_photo(tmp_path / "a.png", photo.pixels)), Reading(finding="skin_lesion")
+    result = LesionResult(photo, mask, reading, measure(mask, reading))
+    folder = files.export_result(None, result, None, files.Origin(case=case), tmp_path / "a", ())
+    assert np.array_equal(files.open_result(None, "lesion", folder, case.path).result.mask, mask)
+    as_photo(folder / "mask.png", np.rot90(mask))
+    with pytest.raises(SemiSegError, match="its labels have the shape 120 x 90, but its input 90 x 120"):
+        files.open_result(None, "lesion", folder, case.path)
+
+
+def test_a_duplicates_next_labels_are_turned_to_fit_like_its_first(tmp_path):
+    (photo, mask), desk = mole(0), calls.Desk(tmp_path / "set", "lesion", "ann")
+    calls.create(None, desk, None)
+    case = desk.open().add(photo, "a").entry.id
+    copy, origin, reading = Photo(pixels=photo.pixels[::-1]), files.Origin(), Reading(finding="skin_lesion")
+    for drawn in (mask, retouched(mask)):
+        result = LesionResult(copy, drawn[::-1], reading, measure(drawn, reading))
+        filing = calls.Filing(image=copy, origin=origin, result=result, approved_frames=[0])
+        origin.filed = calls.file(None, desk, filing)
+        assert np.array_equal(desk.open().open(case).labels, drawn)
+    assert (origin.filed.case, origin.filed.folder) == (case, None)
 
 
 def test_slicers_side_needs_only_what_slicer_bundles(tmp_path, small):

@@ -1,6 +1,6 @@
 """Calls that read and write files in the worker, whose Python has the libraries for it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from importlib import import_module
@@ -79,28 +79,48 @@ def open_result(link: Channel, task: str, folder: Path, moved_to: Path | None = 
     record = read_record(folder)
     if record.task != task:
         raise SemiSegError(f"{folder} is not the folder of one {task} case's result")
+    find, reopen = _REOPENING[task]
     try:
-        case: Any = find_source(folder, find_cases if task == "cardiac" else find_photos, moved_to)
+        case = find_source(folder, find, moved_to)
     except SemiSegError as error:
         if moved_to:
             raise
         return Question("source", str(error))
-    result: Result
     with about(folder):
-        if task == "cardiac":
-            opened, (labels, reading) = open_cine(link, case, record.settings.get("series", ())), read_labels(folder)
-            assert isinstance(opened.image, Cine)
-            result = CardiacResult(opened.image, labels, reading, measure_cine(labels, reading))
-        else:
-            opened, (mask, facts) = open_photo(link, case), read_result(folder)
-            assert isinstance(opened.image, Photo)
-            result = LesionResult(opened.image, mask, facts, measure_mask(mask, facts))
+        opened = reopen(link, case, folder)
         drawn = None
         if (folder / DRAWN_FILE).exists():
             with np.load(folder / DRAWN_FILE) as stored:
                 drawn = stored["labels"]
     origin = replace(opened.origin, result_folder=folder, result_files=record.files)
-    return replace(opened, origin=origin, result=result, drawn=drawn)
+    return replace(opened, origin=origin, drawn=drawn)
+
+
+def _reopen_cine(link: Channel, case: Case, folder: Path) -> Opened:
+    opened = open_cine(link, case, read_record(folder).settings.get("series", ()))
+    labels, reading = read_labels(folder)
+    assert isinstance(opened.image, Cine)
+    _check_fit(labels.pixels.shape, opened.image.pixels.shape)
+    return replace(opened, result=CardiacResult(opened.image, labels, reading, measure_cine(labels, reading)))
+
+
+def _reopen_photo(link: Channel, case: PhotoCase, folder: Path) -> Opened:
+    opened, (mask, reading) = open_photo(link, case), read_result(folder)
+    assert isinstance(opened.image, Photo)
+    _check_fit(mask.shape, opened.image.shape)
+    return replace(opened, result=LesionResult(opened.image, mask, reading, measure_mask(mask, reading)))
+
+
+def _check_fit(labels: Sequence[int], image: Sequence[int]) -> None:
+    if labels != image:
+        ours, its = (" x ".join(map(str, shape)) for shape in (labels, image))
+        raise SemiSegError(f"its labels have the shape {ours}, but its input {its}; were they turned or resized?")
+
+
+_REOPENING: dict[str, tuple[Callable[[Path], Sequence[Any]], Callable[[Channel, Any, Path], Opened]]] = {
+    "cardiac": (find_cases, _reopen_cine),
+    "lesion": (find_photos, _reopen_photo),
+}
 
 
 def save_result(_: Channel, result: Result, drawn: Array | None, origin: Origin) -> Origin:

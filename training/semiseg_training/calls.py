@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from semiseg.cardiac import measure as cardiac
 from semiseg.cardiac.phases import Phases
@@ -19,7 +19,7 @@ from semiseg.worker.files import Opened, Origin, Result
 from semiseg.worker.messages import Channel, Question
 
 if TYPE_CHECKING:
-    from semiseg_training.store import Dataset, OpenCase
+    from semiseg_training.store import Dataset, OpenCase, Submission
 
 Box = tuple[int, int, int, int]  # left, top, right, bottom
 
@@ -38,11 +38,11 @@ class Desk:
         return Dataset(self.folder, task=self.task, annotator=self.annotator)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Filed:
     """A study's place in a dataset."""
 
-    folder: Path
+    folder: Path | None  # None for a duplicate: it can lie on another grid, so each revision must go through `add`
     bundled_model: str
     case: str
     based_on: int
@@ -115,18 +115,7 @@ def file(_: Channel, desk: Desk, filing: Filing) -> Filed | Question:
     from semiseg_training import store
 
     filed: Filed | None = filing.origin.filed
-    dataset, submission = desk.open(), None
-    if result := filing.result:
-        cine = isinstance(result, CardiacResult)
-        phases = replace(result.reading.phases, **_phases(result)) if isinstance(result, CardiacResult) else Phases()
-        submission = store.Submission(
-            labels=result.labels.pixels if isinstance(result, CardiacResult) else result.mask,
-            approved_frames=filing.approved_frames,
-            drawn=filing.drawn if cine or filing.drawn is None else filing.drawn[0, 0].astype(bool),
-            model=result.metrics["model"],
-            phases=phases,
-            confirmed=filing.confirmed,
-        )
+    dataset, submission = desk.open(), _submission(filing)
     try:
         if filed and filed.folder == desk.folder:
             if filing.hide:
@@ -136,39 +125,55 @@ def file(_: Channel, desk: Desk, filing: Filing) -> Filed | Question:
             based_on = filed.based_on if filing.based_on is None else filing.based_on
             revision = dataset.submit(filed.case, submission, based_on=based_on).revision
             return replace(filed, based_on=revision.number, open=False, approved_frames=tuple(revision.approved_frames))
-        options: dict[str, Any] = {"submission": submission, "hide": filing.hide, "based_on": filing.based_on}
-        added = dataset.add(filing.image, filing.origin.patient, **options)
+        added = dataset.add(
+            filing.image, filing.origin.patient, submission=submission, hide=filing.hide, based_on=filing.based_on
+        )
     except store.PatientNeededError as error:
         return Question("patient", str(error))
     except store.DoubtfulLabelsError as error:
         return Question("doubtful", str(error))
     except store.ConflictError as error:
         return Question("conflict", str(error), error.newest.number)
-    # A duplicate can lie on another grid, so its next revision must go through `add` again.
-    folder = Path() if added.duplicate else desk.folder
     return Filed(
-        folder,
-        dataset.bundled_model,
-        added.entry.id,
-        added.entry.revision.number,
-        added.entry.state == "open",
-        tuple(filing.approved_frames),
+        folder=None if added.duplicate else desk.folder,
+        bundled_model=dataset.bundled_model,
+        case=added.entry.id,
+        based_on=added.entry.revision.number,
+        open=added.entry.state == "open",
+        approved_frames=tuple(filing.approved_frames),
     )
 
 
-def _phases(result: CardiacResult) -> dict[str, int | None]:
-    return {key: result.metrics[key] for key in ("ed_frame", "es_frame")}
+def _submission(filing: Filing) -> "Submission | None":
+    from semiseg_training.store import Submission
+
+    result, drawn = filing.result, filing.drawn
+    if result is None:
+        return None
+    if isinstance(result, CardiacResult):
+        measured = {key: result.metrics[key] for key in ("ed_frame", "es_frame")}
+        labels, phases = result.labels.pixels, replace(result.reading.phases, **measured)
+    else:
+        labels, phases, drawn = result.mask, Phases(), None if drawn is None else drawn[0, 0].astype(bool)
+    return Submission(
+        labels=labels,
+        approved_frames=filing.approved_frames,
+        drawn=drawn,
+        model=result.metrics["model"],
+        phases=phases,
+        confirmed=filing.confirmed,
+    )
 
 
 def _opened(dataset: "Dataset", case: "OpenCase") -> Opened:
     filed = Filed(
-        dataset.folder,
-        dataset.bundled_model,
-        case.entry.id,
-        case.based_on,
-        True,
-        case.approved_frames,
-        case.slice_scores,
+        folder=dataset.folder,
+        bundled_model=dataset.bundled_model,
+        case=case.entry.id,
+        based_on=case.based_on,
+        open=True,
+        approved_frames=case.approved_frames,
+        slice_scores=case.slice_scores,
     )
     opened = Opened(case.image, Origin(f"Case {case.entry.id}", filed=filed), drawn=case.drawn)
     if case.labels is None:
