@@ -16,13 +16,12 @@ from semiseg.cardiac.labels import LV, MYOCARDIUM, RV, STRUCTURES
 from semiseg.cardiac.phases import Phases, find_phases
 from semiseg.cardiac.wall import wall_metrics
 from semiseg.faults import Fault, Metrics, by_weight, merged, told
-from semiseg.imaging.cine import Cine, Subject
+from semiseg.imaging.cine import HEARTBEAT_MS, Cine, Subject
 from semiseg.imaging.geometry import Array, Geometry
 
 MYOCARDIUM_G_PER_ML = 1.05
 CONVENTION = "Papillary muscles count as cavity."
 NOTICE = f"{notice.NOTICE} {CONVENTION}"
-_HEARTBEAT_MS = (200.0, 3000.0)
 _BEATS_COVERED = (0.65, 1.35)  # a prospectively gated cine leaves out the end of the beat
 _FRAMES_FOR_RATES = 10
 _RATE_SMOOTHING_MS = 20.0
@@ -171,7 +170,7 @@ def _span_ms(times_ms: Sequence[float]) -> float:
 
 def _spans_a_beat(times_ms: Sequence[float]) -> bool:
     rising = len(times_ms) > 1 and np.diff(times_ms).min() > 0
-    return bool(rising and _HEARTBEAT_MS[0] <= _span_ms(times_ms) <= _HEARTBEAT_MS[1])
+    return bool(rising and HEARTBEAT_MS[0] <= _span_ms(times_ms) <= HEARTBEAT_MS[1])
 
 
 def _peak_rates(curve: Array, times_ms: Sequence[float] | None) -> tuple[float, float]:

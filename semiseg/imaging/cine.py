@@ -17,6 +17,7 @@ Note = tuple[str, str]  # a warning's code, and its sentence
 
 MAX_VOXELS = 1_000_000_000  # a large real study, 512 x 512 x 20 x 50, has a quarter of this
 SUBJECT_LIMITS = {"height_cm": (20.0, 280.0), "weight_kg": (0.3, 650.0), "heart_rate_bpm": (20.0, 300.0)}
+HEARTBEAT_MS = (200.0, 3000.0)
 _THICK_SLICE_RATIO = 1.5
 _OBLIQUE_COSINE = 0.99  # 8 degrees from the nearest axis
 

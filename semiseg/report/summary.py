@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from semiseg.errors import SemiSegError, first_line
+from semiseg.faults import warning_codes
 from semiseg.files import read_json, replacing, unused_path
 from semiseg.results import METRICS_FILE, persons_files, read_record, result_folders
 
@@ -76,7 +77,7 @@ class Summary:
         if (record := read_record(self._output / name)).task:
             try:
                 metrics = read_json(self._output / name / METRICS_FILE)
-                codes = {warning.partition(":")[0] for warning in metrics["warnings"]}
+                codes = set(warning_codes(metrics))
                 changed = persons_files(self._output / name, record, trust_times=True)
             except (OSError, ValueError, KeyError, TypeError) as fault:
                 values["error"] = f"its {METRICS_FILE} cannot be read: {first_line(fault)}"

@@ -10,12 +10,12 @@ from typing import TypeVar
 
 import numpy as np
 
+from semiseg.imaging.cine import HEARTBEAT_MS
 from semiseg.imaging.dicom.image import Grid, Image
 from semiseg.imaging.geometry import Array
 
 SAME_PLACE_MM = 0.3
 _SAME_STEP_MM = 0.002
-_HEARTBEAT_MS = (200.0, 3000.0)
 _CROWDED = 0.4  # of the mean step: two frames this close belong to different acquisitions
 
 T = TypeVar("T")
@@ -52,7 +52,7 @@ class Slice:
         """Whether it may be a cine. Perfusion and maps repeat one phase, or run for many beats."""
         if len(self.images) < 2 or not self.times_ms:
             return len(self.images) > 1
-        return _HEARTBEAT_MS[0] <= max(self.times_ms) - min(self.times_ms) + self.step_ms <= _HEARTBEAT_MS[1]
+        return HEARTBEAT_MS[0] <= max(self.times_ms) - min(self.times_ms) + self.step_ms <= HEARTBEAT_MS[1]
 
     @cached_property
     def order(self) -> tuple[object, ...]:
