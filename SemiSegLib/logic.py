@@ -82,7 +82,8 @@ class Logic(Generic[E]):
 
     @property
     def model(self) -> models.ModelChoice:
-        return models.ModelChoice(self.task, setting(f"{self.task}_model"), setting("device"))
+        accurate = bool(setting(f"{self.task}_accurate"))
+        return models.ModelChoice(self.task, setting(f"{self.task}_model"), setting("device"), accurate)
 
     def origin(self, node: Node) -> Origin:
         """Of a study's node."""

@@ -137,7 +137,7 @@ def test_one_patients_values_are_refused_for_several(tmp_path, cine_file, comman
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("model.json", '{"format_version": 2}', "model format 2"),
+        ("model.json", '{"format_version": 3}', "model format 3"),
         ("model.json", "{", "damaged"),
         ("weights.safetensors", "x", "damaged"),
     ],

@@ -75,15 +75,16 @@ def test_the_bundled_encoder_builds_without_a_download_and_an_unknown_one_is_ref
         SAUFNet(Architecture(**TINY | {"encoder": "no_such_net"}), 64)
 
 
-def test_the_default_network_is_stored_in_16_megabytes_with_little_loss(tmp_path):
-    architecture = Architecture(**read_recipe("default", task="lesion")["network"])
+@pytest.mark.parametrize(("blocks", "five_bit", "levels"), [(8, False, 250), (12, True, 30)])
+def test_the_default_network_is_stored_in_16_megabytes_with_little_loss(tmp_path, blocks, five_bit, levels):
+    architecture = Architecture(**read_recipe("default", task="lesion")["network"] | {"encoder_blocks": blocks})
     network, loaded = SAUFNet(architecture, 224), SAUFNet(architecture, 224)
-    save_weights(network, tmp_path, eight_bit=True)
+    save_weights(network, tmp_path, eight_bit=True, five_bit=five_bit)
     load_weights(loaded, tmp_path)
     assert (tmp_path / "weights.safetensors").stat().st_size < 15_900_000
     for before, after in zip(network.parameters(), loaded.parameters(), strict=True):
         assert before.abs().max() <= 1
-        assert (before - after).abs().max() <= before.abs().max() / 250 + 1e-7
+        assert (before - after).abs().max() <= before.abs().max() / (levels if before.ndim == 2 else 250) + 1e-7
 
 
 def test_inference_averages_flips_of_the_unfolded_network(monkeypatch):

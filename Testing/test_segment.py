@@ -8,7 +8,7 @@ from scipy import ndimage
 from forms import oblique, restored
 from semiseg import SemiSegError, read_cine, segment_cine
 from semiseg.cardiac.cleanup import remove_islands
-from semiseg.cardiac.segment import segment
+from semiseg.cardiac.segment import best_class, segment
 from semiseg.cardiac.window import Span
 from semiseg.device import choose_device
 from semiseg.imaging.cine import Cine
@@ -125,6 +125,22 @@ def test_cleaning_drops_islands_but_keeps_a_detached_rv_and_both_sides_of_a_bad_
     noisy[:3, 5:25, 5:25] = 1
     noisy[7, 70:72, 90:92] = 1
     np.testing.assert_array_equal(remove_islands(noisy, (2, 2)), heart)
+
+
+def test_the_best_class_is_the_first_with_the_largest_logit():
+    logits = torch.randint(-2, 3, (2, 4, 30, 30), generator=torch.Generator().manual_seed(0)).float()
+    assert np.array_equal(best_class(logits), logits.numpy().argmax(1))
+
+
+def test_accurate_turns_with_the_picture_and_is_named_in_the_result(small, model):
+    images = torch.from_numpy(small.cine.pixels[0, 2:4, 16:144, 32:128] / 400).float()
+    accurate = model.accurate()
+    turned = accurate.logits(images.rot90(1, (1, 2))).rot90(-1, (2, 3))
+    torch.testing.assert_close(turned, accurate.logits(images))
+    result = segment_cine(small.cine, model=model, accurate=True)
+    assert result.metrics["model"] == f"{model.identity} accurate"
+    assert dice(result.labels.pixels == 3, small.labels.pixels == 3) > 0.9
+    assert len(model.poses) == 1
 
 
 def test_a_named_device_is_used_or_refused_and_auto_says_why():

@@ -16,6 +16,7 @@ from semiseg.device import Device, choose_device
 from semiseg.networks.sas_unetpp import SASUNetPlusPlus
 from semiseg_training.cardiac.augment import Augmentation, crop_image, crop_labels, random_grid
 from semiseg_training.cardiac.cache import Cache, write_cache
+from semiseg_training.cardiac.corruptions import CORRUPTIONS
 from semiseg_training.cardiac.method import CardiacMethod, CardiacRecipe
 from semiseg_training.cardiac.sources import cavity_patients, patient_cases
 from semiseg_training.recipe import from_table, read_recipe
@@ -140,15 +141,14 @@ def test_mixed_precision_computes_in_16_bits_and_keeps_32_bit_losses(dataset, tm
 
 def test_a_crop_and_its_labels_move_together(small):
     labels, settings = small.labels.pixels[0, 2], Augmentation(shift_mm=20, zoom=1.3, stretch=1.1, elastic_mm=4)
-    grid = random_grid(
-        labels.shape, (2, 2), (80, 80), Preprocessing(pixel_mm=2, window_px=96), settings, np.random.default_rng(3)
-    )
+    window, random = Preprocessing(pixel_mm=2, window_px=96), np.random.default_rng(3)
+    grid = random_grid(labels.shape, (2, 2), (80, 80), window, settings, random, torch.device("cpu"))
     shares = crop_labels(labels, grid, 4).numpy()
     assert shares[3].sum() > 200
-    assert np.abs(crop_image(labels == 3, grid) - shares[3]).max() < 0.2
+    assert np.abs(crop_image(labels == 3, grid).numpy() - shares[3]).max() < 0.2
 
 
-def test_cavity_slices_come_only_from_training_patients(tmp_path, small):
+def test_cavity_slices_train_or_score_by_their_patients_side(tmp_path, small, dataset, command):
     for kind, pixels in (("images", small.cine.pixels[0, 2] // 4), ("masks", 255 * (small.labels.pixels[0, 2] == 3))):
         (tmp_path / kind).mkdir()
         for patient in ("p1", "p10"):
@@ -156,6 +156,12 @@ def test_cavity_slices_come_only_from_training_patients(tmp_path, small):
     (tmp_path / "splits.json").write_text('{"train": ["p1"], "validation": ["p10"]}')
     ((case,),) = cavity_patients(tmp_path)
     assert case.cavity_only and np.array_equal(case.labels[0, 0] == 3, small.labels.pixels[0, 2] == 3)
+    scores = json.loads(command("evaluate", dataset, "--cavity-slices", tmp_path, "--corrupted")[1])
+    assert scores["cavity_slices"]["dice_lv"]["patients"] == 1
+    assert scores["cavity_slices"]["dice_lv"]["mean"] > 0.9
+    assert scores["cavity_slices"]["area_ratio"]["mean"] == pytest.approx(1, abs=0.15)
+    assert list(scores["corrupted_dice"]) == ["mean", *CORRUPTIONS]
+    assert len({*scores["corrupted_dice"].values()}) > 5 and scores["corrupted_dice"]["mean"] > 0.75
 
 
 @pytest.mark.parametrize(

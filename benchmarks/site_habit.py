@@ -65,6 +65,7 @@ def main() -> None:
             others.add(image, name, submission=drawn(labels), side="validation")
         new = Path(folder, "site")
         card = train(site.folder, new, recipe=options.recipe, start_from=current, minutes=options.minutes)
+        assert card
         result, status = compare(others, current, new).corrected, site.status()
 
     print(f"\n{options.name}: {status} Steps: {card.training['steps']} in {card.training['minutes']} minutes.\n")

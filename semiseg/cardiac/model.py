@@ -4,6 +4,7 @@ import copy
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -13,7 +14,7 @@ from semiseg.device import Device, choose_device
 from semiseg.errors import SemiSegError, first_line
 from semiseg.models.card import CARD_FILE, identity, model_folder, read_card
 from semiseg.models.weights import load_weights
-from semiseg.networks.blocks import fold_batch_norm
+from semiseg.networks.blocks import for_inference
 from semiseg.networks.sas_unetpp import Architecture, SASUNetPlusPlus
 
 Pose = tuple[tuple[int, ...], bool]  # the axes to flip, and whether to transpose
@@ -21,7 +22,6 @@ POSES: list[Pose] = [
     *(((), False), ((-2, -1), False), ((-1,), True), ((-2,), True)),
     *(((), True), ((-2, -1), True), ((-1,), False), ((-2,), False)),
 ]
-_ACCURATE_POSES = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,11 +38,15 @@ class CardiacModel:
     """Holds its own copy of the network, folded for inference."""
 
     def __init__(self, network: SASUNetPlusPlus, preprocessing: Preprocessing, device: Device, identity: str) -> None:
-        self.network = copy.deepcopy(network)
-        fold_batch_norm(self.network)
-        self.network.to(device.torch_device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = for_inference(network, device)
         self.preprocessing, self.device, self.identity = preprocessing, device, identity
         self.poses = POSES[:1]
+
+    def accurate(self) -> Self:
+        """The same network, shown each slice in its four turns."""
+        slower = copy.copy(self)
+        slower.poses, slower.identity = POSES[:4], self.identity.removesuffix(" accurate") + " accurate"
+        return slower
 
     def logits(self, images: Tensor) -> Tensor:
         """Standardised (batch, row, column) images to (batch, class, row, column) logits, summed over the poses."""
@@ -57,8 +61,8 @@ class CardiacModel:
         )
 
 
-def load_cardiac_model(path: str | Path | None = None, *, device: str = "auto", accurate: bool = False) -> CardiacModel:
-    """Load a model folder, by default the bundled one. If `accurate`, it sees each slice in several poses."""
+def load_cardiac_model(path: str | Path | None = None, *, device: str = "auto") -> CardiacModel:
+    """Load a model folder, by default the bundled one."""
     folder = model_folder(path, task="cardiac")
     card = read_card(folder, task="cardiac")
     if card.labels != LABEL_VALUES:
@@ -68,7 +72,4 @@ def load_cardiac_model(path: str | Path | None = None, *, device: str = "auto", 
     except TypeError as error:
         raise SemiSegError(f"{folder / CARD_FILE} is damaged: {first_line(error)}") from error
     load_weights(network, folder)
-    model = CardiacModel(network, preprocessing, choose_device(device), identity(folder, card))
-    if accurate:
-        model.poses, model.identity = POSES[:_ACCURATE_POSES], f"{model.identity}, accurate"
-    return model
+    return CardiacModel(network, preprocessing, choose_device(device), identity(folder, card))

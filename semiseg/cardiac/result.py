@@ -11,10 +11,9 @@ from semiseg.faults import Metrics
 from semiseg.files import write_json
 from semiseg.imaging.cine import Cine
 from semiseg.imaging.geometry import Array
+from semiseg.results import METRICS_FILE
 
-METRICS_FILE = "metrics.json"
 CONTOURS_FILE = "contours.png"
-SCENE_FILE = "scene.mrb"
 
 
 @dataclass(frozen=True, eq=False)

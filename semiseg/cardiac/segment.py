@@ -25,7 +25,7 @@ FIELD_LIMITS_MM = (40.0, 1500.0)
 _SEARCH_EVERY_MM = 25.0
 _MARGIN_MM = 8.0
 _GROWTHS = 2
-_BATCH_PIXELS = {"cpu": 120_000, "mps": 1_000_000, "cuda": 4_000_000}
+_BATCH_PIXELS = {"cpu": 200_000, "mps": 1_000_000, "cuda": 4_000_000}
 
 
 def segment_and_measure(cine: Cine, model: CardiacModel, progress: Progress | None = None) -> CardiacResult:
@@ -153,10 +153,10 @@ class _Stack:
             batch = to_unit_range(np.stack([sources[image] for image in images[start : start + size]]), self.limits)
             inputs = rows_in @ torch.from_numpy(np.ascontiguousarray(batch)).to(device) @ columns_in.T
             logits = rows_out @ self.model.logits(normalise(inputs)) @ columns_out.T
-            yield from _best_class(logits).cpu().numpy()
+            yield from best_class(logits).cpu().numpy()
 
 
-def _best_class(logits: Tensor) -> Tensor:
+def best_class(logits: Tensor) -> Tensor:
     """`argmax(1)` as a count of the classes before the best, which a CPU does six times faster."""
     beaten = (logits.amax(1, keepdim=True) - logits[:, :-1]).sign_()
     return reduce(lambda count, earlier: count.add_(1).mul_(earlier), beaten.unbind(1)[::-1]).to(torch.uint8)

@@ -12,7 +12,7 @@ from semiseg.errors import SemiSegError, about
 from semiseg.imaging.cases import walk
 from semiseg.imaging.photo import SUFFIXES, Photo, has_dicom_preamble, read_photo
 
-_MASK_ENDING = re.compile(r"(?i)[_-](segmentation|mask|gt)$")
+MASK_ENDING = re.compile(r"(?i)[_-](segmentation|mask|gt)$")
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def _pictures(items: list[Path]) -> Iterator[Path]:
         if os.path.isdir(item):
             if not (item.name == "masks" and item.with_name("images") in items):
                 yield item
-        elif _MASK_ENDING.search(item.stem) and _MASK_ENDING.sub("", item.stem) in stems:
+        elif MASK_ENDING.search(item.stem) and MASK_ENDING.sub("", item.stem) in stems:
             continue
         elif item.suffix.lower() in (*SUFFIXES, ".heic", ".heif") or (item.name != "DICOMDIR" and _is_dicom(item)):
             yield item  # a phone's HEIC cannot be read, and must fail aloud

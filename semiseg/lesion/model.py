@@ -1,6 +1,5 @@
 """A lesion network with its preprocessing, on its device."""
 
-import copy
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from semiseg.errors import SemiSegError, first_line
 from semiseg.lesion.labels import FINDINGS
 from semiseg.models.card import CARD_FILE, identity, model_folder, read_card
 from semiseg.models.weights import load_weights
-from semiseg.networks.blocks import fold_batch_norm
+from semiseg.networks.blocks import for_inference
 from semiseg.networks.sauf_net import Architecture, SAUFNet, reliability
 
 _IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -41,9 +40,7 @@ class LesionModel:
     def __init__(
         self, network: SAUFNet, preprocessing: Preprocessing, device: Device, identity: str, finding: str
     ) -> None:
-        self.network = copy.deepcopy(network)
-        fold_batch_norm(self.network)
-        self.network.to(device.torch_device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = for_inference(network, device)
         self.preprocessing, self.device, self.identity, self.finding = preprocessing, device, identity, finding
 
     def predict(self, image: Tensor) -> tuple[Tensor, Tensor]:

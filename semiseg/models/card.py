@@ -8,7 +8,7 @@ from typing import Any
 from semiseg.errors import SemiSegError, first_line
 from semiseg.files import read_json, write_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 is the same without weights in 5 bits
 CARD_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 BUNDLED = {"cardiac": ("cardiac",), "lesion": ("skin", "polyp")}  # for each task; the first is its default
@@ -43,8 +43,8 @@ def read_card(folder: Path, *, task: str) -> ModelCard:
     try:
         content = dict(read_json(folder / CARD_FILE))
         version = content.pop("format_version", None)
-        if version != FORMAT_VERSION:
-            raise SemiSegError(f"{folder} has model format {version}; this SemiSeg reads format {FORMAT_VERSION}")
+        if version not in (1, FORMAT_VERSION):
+            raise SemiSegError(f"{folder} has model format {version}; this SemiSeg reads up to {FORMAT_VERSION}")
         card = ModelCard(**content)
     except (ValueError, TypeError) as error:
         raise SemiSegError(f"{folder / CARD_FILE} is damaged: {first_line(error)}") from error

@@ -1,7 +1,15 @@
 """Layers that the networks share."""
 
+import copy
+from typing import TypeVar
+
+import torch
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+from semiseg.device import Device
+
+Network = TypeVar("Network", bound=nn.Module)
 
 
 class ConvNormReLU(nn.Sequential):
@@ -22,3 +30,14 @@ def fold_batch_norm(network: nn.Module) -> None:
             convolution, norm, _ = block
             assert isinstance(convolution, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d)
             block[0], block[1] = fuse_conv_bn_eval(convolution, norm), nn.Identity()
+
+
+def for_inference(network: Network, device: Device) -> Network:
+    """A folded copy on the device. Its matrices are rounded once, which autocast would do on every call."""
+    network = copy.deepcopy(network)
+    fold_batch_norm(network)
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d | nn.Linear):
+            layer.to(device.fast_dtype or torch.float32)
+    network.to(device.torch_device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network

@@ -1,19 +1,17 @@
 """The images of one folder, each with the labels of its name in another."""
 
-import re
 from collections.abc import Callable
 from pathlib import Path
 
 from semiseg.errors import SemiSegError
 from semiseg.imaging.files import format_of, without_suffix
 from semiseg.imaging.photo import SUFFIXES
-
-_LABEL_ENDING = re.compile(r"(?i)[_-](segmentation|mask|gt)$")
+from semiseg.imaging.photo_cases import MASK_ENDING
 
 
 def find_pairs(images: Path, labels: Path, task: str, image_ending: str = "") -> dict[str, tuple[Path, Path | None]]:
     found = _by_name(images, task, lambda name: name.removesuffix(image_ending))
-    drawn = _by_name(labels, task, lambda name: name if name in found else _LABEL_ENDING.sub("", name))
+    drawn = _by_name(labels, task, lambda name: name if name in found else MASK_ENDING.sub("", name))
     if not found:
         kind = "NIfTI, NRRD or MetaImage files" if task == "cardiac" else "pictures"
         raise SemiSegError(f"{images.parent} has no {kind} in {images.name}/")

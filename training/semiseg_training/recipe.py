@@ -27,6 +27,7 @@ class Run:
     fine_tune_rate_factor: float = 1.0
     pretrained: bool = True  # unless it fine-tunes, an encoder from a library starts from its published weights
     eight_bit: bool = False  # store large weights in a quarter of the space
+    five_bit: bool = False  # with eight_bit: and a transformer's matrices in less still
 
     def __post_init__(self) -> None:
         if min(self.steps, self.validate_every, self.batches) < 1 or self.seed < 0 or not 0 <= self.average_share <= 1:

@@ -102,7 +102,7 @@ def train(
         return None
     method, model = trainer.method, work / "model"
     model.mkdir(exist_ok=True)
-    save_weights(trained, model, eight_bit=settings.run.eight_bit)
+    save_weights(trained, model, eight_bit=settings.run.eight_bit, five_bit=settings.run.five_bit)
 
     history = trainer.history
     card = ModelCard(

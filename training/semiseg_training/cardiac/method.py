@@ -126,7 +126,7 @@ class CardiacMethod:
     def _batch(self, unlabelled: int, random: np.random.Generator) -> tuple[Tensor, Tensor, Tensor]:
         """Images, targets, and which unlabelled ones have a mask of the cavity.
 
-        The labelled come first, then the unlabelled, and then SCR's second passes, which get dropout masks of their own.
+        The labelled come first, then the unlabelled, then SCR's second passes, with dropout masks of their own.
         """
         settings, objective, labelled = self.recipe.augmentation, self.recipe.objective, self.recipe.batch.labelled
         taught = min(self.taught, len(self.lessons))
