@@ -1,11 +1,13 @@
 """Child processes under Qt's event loop. Python's threads would starve while Qt idles."""
 
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import qt
 
 _KEPT_BYTES = 4000
+_PIECE_BYTES = 1 << 20
 
 
 class Process:
@@ -19,6 +21,7 @@ class Process:
         ended: Callable[[str | None], None],
     ) -> None:
         self._output, self._ended, self._errors, self._program = output, ended, b"", command[0]
+        self._unsent: deque[memoryview] = deque()
         self._process = process = qt.QProcess(qt.QCoreApplication.instance())
         variables = qt.QProcessEnvironment()
         for name, value in environment.items():
@@ -27,6 +30,7 @@ class Process:
         self._slots: dict[str, Callable[..., None]] = {
             "readyReadStandardOutput()": self._read,
             "readyReadStandardError()": self._read,
+            "bytesWritten(qint64)": lambda _: self._write_a_piece(),
             "finished(int,QProcess::ExitStatus)": self._finished,
             "errorOccurred(QProcess::ProcessError)": self._failed,
         }
@@ -35,7 +39,13 @@ class Process:
         process.start(command[0], list(command[1:]))
 
     def write(self, data: bytes) -> None:
-        self._process.write(qt.QByteArray(data))
+        """In pieces: Qt copies what it is given twice, which stalls the window for a whole image."""
+        self._unsent += (memoryview(data)[start : start + _PIECE_BYTES] for start in range(0, len(data), _PIECE_BYTES))
+        self._write_a_piece()
+
+    def _write_a_piece(self) -> None:
+        if self._unsent and self._process.bytesToWrite() < _PIECE_BYTES:
+            self._process.write(qt.QByteArray(bytes(self._unsent.popleft())))
 
     def _read(self) -> None:
         self._errors = (self._errors + self._process.readAllStandardError().data())[-_KEPT_BYTES:]

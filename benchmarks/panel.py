@@ -44,6 +44,16 @@ def main(source: str, recovery: Path) -> None:
     idle(1)
     watch("segment", lambda: (panel.input.segment.click(), logic.job.wait()))
     watch("afterwards, in the background", lambda: idle(8))
+    if not photograph:
+        browser, frames = panel.editor.study.part("browser"), []
+        tag = browser.AddObserver("ModifiedEvent", lambda *_: frames.append(browser.GetSelectedItemNumber()))
+        browser.SetPlaybackActive(True)
+        watch("playback", lambda: idle(3))
+        browser.SetPlaybackActive(False)
+        browser.RemoveObserver(tag)
+        print(
+            f"{sum(a != b for a, b in pairwise(frames)) / 3:.0f} frames a second of {browser.GetPlaybackRateFps():.0f}"
+        )
 
     editor, view = panel.editor, slicer.app.layoutManager().sliceWidget("Red")
     centre = view.sliceView().width // 2, view.sliceView().height // 2

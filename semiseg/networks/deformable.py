@@ -21,7 +21,7 @@ def deform_conv(features: Tensor, offsets: Tensor, mask: Tensor, weight: Tensor)
         grid = torch.stack([across * (2 / columns) - 1, down * (2 / rows) - 1], -1).flatten(2, 3)
         samples = nn.functional.grid_sample(features.float().contiguous(), grid, align_corners=False)
         samples = samples * mask.float().reshape(batch, 1, TAPS, -1)
-        output = weight.flatten(1) @ samples.reshape(batch, channels * TAPS, -1)
+        output = weight.float().flatten(1) @ samples.reshape(batch, channels * TAPS, -1)
     return output.reshape(batch, -1, rows, columns)
 
 

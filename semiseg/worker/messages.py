@@ -35,7 +35,11 @@ class _Pickler(pickle.Pickler):
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, np.ndarray):
-            return _array, (pickle.PickleBuffer(np.ascontiguousarray(value).data), value.dtype.str, value.shape)
+            return _array, (
+                pickle.PickleBuffer(np.require(value, requirements=["C", "WRITEABLE"]).data),
+                value.dtype.str,
+                value.shape,
+            )
         if isinstance(value, np.generic):
             return type(value.item()), (value.item(),)
         if isinstance(value, Path):
@@ -45,7 +49,7 @@ class _Pickler(pickle.Pickler):
         return NotImplemented
 
 
-def _array(data: bytes, dtype: str, shape: tuple[int, ...]) -> Array:
+def _array(data: memoryview, dtype: str, shape: tuple[int, ...]) -> Array:
     return np.require(np.frombuffer(data, dtype).reshape(shape), requirements=["ALIGNED", "WRITEABLE"])
 
 
@@ -54,9 +58,22 @@ def _path(text: str) -> Path:
 
 
 def encode(message: Message) -> bytes:
-    body = io.BytesIO()
-    _Pickler(body, protocol=5).dump(message)
-    return b"".join([_MARK, _SIZE.pack(body.tell()), body.getbuffer()])
+    """Arrays follow the pickle as parts of their own, so that the other end can use them where they arrive."""
+    body, arrays, framed = io.BytesIO(), list[pickle.PickleBuffer](), list[bytes | memoryview]()
+    _Pickler(body, protocol=5, buffer_callback=arrays.append).dump(message)
+    for part in (body.getbuffer(), *(array.raw() for array in arrays)):
+        framed += _SIZE.pack(len(part)), part, bytes(-len(part) % _SIZE.size)
+    return b"".join([_MARK, _SIZE.pack(sum(map(len, framed))), *framed])
+
+
+def _decode(framed: memoryview) -> Message:
+    parts = []
+    while framed:
+        (size,), framed = _SIZE.unpack_from(framed), framed[_SIZE.size :]
+        parts.append(framed[:size])
+        framed = framed[size + -size % _SIZE.size :]
+    message: Message = pickle.loads(parts[0], buffers=parts[1:])
+    return message
 
 
 class Decoder:
@@ -76,7 +93,7 @@ class Decoder:
             if len(self._buffer) < end:
                 return
             whole, self._buffer = self._buffer, self._buffer[end:]
-            yield pickle.loads(memoryview(whole)[start:end])
+            yield _decode(memoryview(whole)[start:end])
         if len(self._buffer) > _LONGEST_PREAMBLE:
             raise SemiSegError("the worker's Python prints text where SemiSeg expects its messages")
 

@@ -25,11 +25,12 @@ def _add_sequence(scene: Node, name: str, frames: list[Node]) -> Node:
 
 
 def _add_images(scene: Node, name: str, cine: Cine) -> Node:
-    volumes = [slicer.vtkMRMLScalarVolumeNode() for _ in cine.pixels]
-    for volume, pixels in zip(volumes, cine.pixels, strict=True):
-        volume.SetIJKToRASMatrix(to_matrix(cine.geometry.affine))
-        volume.SetAndObserveImageData(fill_image(vtkImageData(), pixels))
-    return _add_sequence(scene, name, volumes)
+    volume = slicer.vtkMRMLScalarVolumeNode()
+    volume.SetIJKToRASMatrix(to_matrix(cine.geometry.affine))
+    sequence = _add_sequence(scene, name, [volume] * len(cine.pixels))
+    for frame, pixels in enumerate(cine.pixels):  # only now, or the sequence would copy them once more
+        sequence.GetNthDataNode(frame).SetAndObserveImageData(fill_image(vtkImageData(), pixels))
+    return sequence
 
 
 def add_sequences(scene: Node, cine: Cine, name: str) -> tuple[Node, Node, Node]:
