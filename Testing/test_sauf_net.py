@@ -1,5 +1,7 @@
 """SAUF-Net's blocks and formulas, against numbers worked out with numpy or by hand."""
 
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -8,8 +10,9 @@ from torch.testing import assert_close
 from torchvision.ops import deform_conv2d
 
 from photos import TINY, skin
-from semiseg import SemiSegError
+from semiseg import SemiSegError, load_lesion_model
 from semiseg.device import choose_device
+from semiseg.files import read_json, write_json
 from semiseg.lesion.model import LesionModel, Preprocessing, normalise
 from semiseg.models.weights import load_weights, save_weights
 from semiseg.networks.deformable import GuidedConv, deform_conv
@@ -85,6 +88,17 @@ def test_the_default_network_is_stored_in_16_megabytes_with_little_loss(tmp_path
     for before, after in zip(network.parameters(), loaded.parameters(), strict=True):
         assert before.abs().max() <= 1
         assert (before - after).abs().max() <= before.abs().max() / (levels if before.ndim == 2 else 250) + 1e-7
+
+
+def test_a_model_of_format_1_still_opens(tmp_path, tiny_lesion_model):
+    shutil.copytree(tiny_lesion_model, tmp_path / "old")
+    path = tmp_path / "old" / "model.json"
+    write_json(path, read_json(path) | {"format_version": 1})
+    image = torch.rand(3, 64, 64)
+    old, new = (
+        load_lesion_model(folder, device="cpu").predict(image)[0] for folder in (path.parent, tiny_lesion_model)
+    )
+    assert torch.equal(old, new)
 
 
 def test_inference_averages_flips_of_the_unfolded_network(monkeypatch):

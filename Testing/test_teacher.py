@@ -48,7 +48,9 @@ def test_the_teacher_labels_only_unlabelled_frames_and_centres_them_on_the_heart
     assert not method.lessons
     method.begin(100, 0.5, method.network)
     assert {entry.number for entry, *_ in method.lessons} == {1}
-    ours, truth = zip(*((labels, small.labels.pixels[frame, index]) for _, frame, index, labels in method.lessons))
+    ours, truth = zip(
+        *((labels, small.labels.pixels[frame, index]) for _, frame, index, labels in method.lessons), strict=True
+    )
     assert dice(np.array(ours) == 3, np.array(truth) == 3) > 0.9
     assert method.lessons[0][0].centre_px == pytest.approx(cache.entries[0].centre_px, abs=5)
 

@@ -38,7 +38,7 @@ def steps(count: int, seed: int = 0) -> Keys:
 
 
 SUPERVISED: Keys = {"batch.taught_share": 0, "objective.scr_unlabelled": 0, "objective.cavity": 0}
-# The paper's batches and objective on the compact network. A dropout of 0.5 at every level would starve its 32 channels.
+# The paper's batches and objective on the compact network. Its dropout of 0.5 is kept for the deepest level.
 WITHOUT_SCR = SUPERVISED | steps(360) | {"batch.labelled": 8, "network.dropout": [0.05, 0.1, 0.3, 0.5]}
 WITH_SCR = WITHOUT_SCR | {
     "batch.unlabelled": 8,

@@ -3,15 +3,19 @@ semiseg_package(semiseg_training
     __init__.py
     calls.py
     cardiac/__init__.py
+    cardiac/appearance.py
     cardiac/augment.py
     cardiac/cache.py
+    cardiac/corruptions.py
     cardiac/evaluate.py
     cardiac/judge.py
     cardiac/method.py
+    cardiac/overlap.py
     cardiac/sources.py
     cardiac/stored.py
     cardiac/stream.py
     cardiac/task.py
+    cardiac/teacher.py
     compare.py
     comparison.py
     curves.py
@@ -36,6 +40,7 @@ semiseg_package(semiseg_training
     recipe.py
     scores.py
     splits.py
+    step.py
     store/__init__.py
     store/case.py
     store/cines.py
@@ -52,11 +57,13 @@ semiseg_package(semiseg_training
     store/photos.py
     store/records.py
     task.py
+    team.py
     train.py
     trainer.py
     watch.py
   RESOURCES
     recipes/cardiac-default.toml
+    recipes/cardiac-harden.toml
     recipes/cardiac-paper.toml
     recipes/cardiac-retrain.toml
     recipes/lesion-default.toml
