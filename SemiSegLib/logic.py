@@ -82,8 +82,7 @@ class Logic(Generic[E]):
 
     @property
     def model(self) -> models.ModelChoice:
-        accurate = bool(setting(f"{self.task}_accurate"))
-        return models.ModelChoice(self.task, setting(f"{self.task}_model"), setting("device"), accurate)
+        return models.ModelChoice(self.task, setting(f"{self.task}_model"), setting("device"))
 
     def origin(self, node: Node) -> Origin:
         """Of a study's node."""

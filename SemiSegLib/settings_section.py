@@ -33,10 +33,6 @@ class SettingsSection:
             "Model": self.model,
             "Python": self._path("python", ctk.ctkPathLineEdit.Files, "Slicer's own"),
         }
-        self.accurate = qt.QCheckBox("Average four poses of each slice")
-        connect(self.accurate, "toggled(bool)", lambda on: self._change("cardiac_accurate", "yes" if on else ""))
-        if panel.logic.task == "cardiac":
-            fields["Accurate"] = self.accurate
         self.in_use = label(style="color: gray")
         self.use_gpu = button(
             "Use the NVIDIA GPU", "Replace the CPU-only torch with a CUDA build", panel.run, self._swap
@@ -67,12 +63,8 @@ class SettingsSection:
     def show(self) -> None:
         logic, editor = self._panel.logic, self._panel.editor
         lines = {"Device": logic.worker.device, "Model": editor and editor.metrics["model"]}
-        choice = logic.model  # which is set elsewhere too
-        for field, value, wanted in (
-            (self.model, "currentPath", choice.model),
-            (self.device, "currentText", choice.device),
-            (self.accurate, "checked", choice.accurate),
-        ):
+        for field, value in ((self.model, "currentPath"), (self.device, "currentText")):  # set elsewhere too
+            wanted = logic.model.model if field is self.model else logic.model.device
             if getattr(field, value) != wanted:
                 field.blockSignals(True)
                 setattr(field, value, wanted)

@@ -42,12 +42,6 @@ def test_the_demo_measures_its_phantom_and_says_that_it_is_synthetic(tmp_path, c
     assert {(86, 180, 233), (0, 200, 130), (240, 90, 50)} <= colours
 
 
-def test_accurate_redoes_a_case_and_is_named_in_its_result(tmp_path, cine_file, command, model):
-    for options, suffix in (([], ""), (["--accurate"], " accurate")):
-        assert command("cardiac", cine_file, "--output", tmp_path / "out", *options)[0] == 0
-        assert metrics_of(tmp_path / "out" / "heart")["model"] == model.identity + suffix
-
-
 def test_every_format_and_python_give_one_result_that_measure_repeats(tmp_path, small, cine_file, command, model):
     cohort, out, form = tmp_path / "cohort", tmp_path / "out", (small.cine.pixels, small.cine.geometry.affine)
     as_dicom(cohort / "dicom", small.cine)

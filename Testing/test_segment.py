@@ -96,6 +96,8 @@ def test_sunnybrook_studies_match_their_contours(sunnybrook, model, study, edv_m
     cavity = result.labels.pixels[result.metrics["ed_frame"]] == 3
     assert result.metrics["lv_edv_ml"] * cavity[contoured].sum() / cavity.sum() == pytest.approx(edv_ml, rel=0.15)
     assert (cavity.sum((1, 2)) > 0.01 * cavity.sum()).sum() <= len(cavity[contoured]) + 1
+    curve = np.count_nonzero(result.labels.pixels == 3, axis=(1, 2, 3))
+    assert np.abs(np.diff(curve, 2)).max() / 2 < 0.03 * curve.max()
 
 
 _EXTRA_BASAL_SLICE = pytest.mark.xfail(strict=True, reason="18% over, by a basal slice: see docs/accuracy.md")
@@ -130,17 +132,6 @@ def test_cleaning_drops_islands_but_keeps_a_detached_rv_and_both_sides_of_a_bad_
 def test_the_best_class_is_the_first_with_the_largest_logit():
     logits = torch.randint(-2, 3, (2, 4, 30, 30), generator=torch.Generator().manual_seed(0)).float()
     assert np.array_equal(best_class(logits), logits.numpy().argmax(1))
-
-
-def test_accurate_turns_with_the_picture_and_is_named_in_the_result(small, model):
-    images = torch.from_numpy(small.cine.pixels[0, 2:4, 16:144, 32:128] / 400).float()
-    accurate = model.accurate()
-    turned = accurate.logits(images.rot90(1, (1, 2))).rot90(-1, (2, 3))
-    torch.testing.assert_close(turned, accurate.logits(images))
-    result = segment_cine(small.cine, model=model, accurate=True)
-    assert result.metrics["model"] == f"{model.identity} accurate"
-    assert dice(result.labels.pixels == 3, small.labels.pixels == 3) > 0.9
-    assert len(model.poses) == 1
 
 
 def test_a_named_device_is_used_or_refused_and_auto_says_why():

@@ -67,27 +67,25 @@ def cardiac() -> dict[str, Experiment]:
 
 
 def lesions() -> dict[str, Experiment]:
-    """As in the paper, a supervised stage comes first. The rows of one network and seed share it."""
+    """As in the paper, a supervised stage comes first. The rows of one network share it."""
     alone: Keys = {"objective.supervised_share": 1, "run.eight_bit": False}
     whole = {"objective.supervised_share": 0, "run.eight_bit": False, "batch.unlabelled": 2}
     no_feedback = whole | {"objective.feedback": 0}
     no_swap = no_feedback | {"objective.swap": 0}
     found = {}
 
-    def add(prefix: str, rows: dict[str, Keys], seed: int = 0, network: Keys | None = None) -> None:
-        place = ("isic2016", "default") if prefix.startswith("isic") else ("kvasir-seg", "polyp")
-        first = f"{prefix}-first"
-        found[first] = Experiment(place[0], 10, alone | steps(200, seed) | (network or {}), place[1])
+    def add(prefix: str, rows: dict[str, Keys], network: Keys) -> None:
+        dataset, recipe = ("isic2016", "default") if prefix == "isic" else ("kvasir-seg", "polyp")
+        first, baseline = f"{prefix}-first", f"{prefix}-supervised"
+        found[first] = Experiment(dataset, 10, alone | steps(200) | network, recipe)
         for name, keys in rows.items():
-            keys = keys | steps(80, seed + 100)
-            found[f"{prefix}-{name}"] = Experiment(place[0], 10, keys, place[1], first, f"{prefix}-supervised")
+            found[f"{prefix}-{name}"] = Experiment(dataset, 10, steps(80, seed=100) | keys, recipe, first, baseline)
 
     pair = {"supervised": alone, "sauf": whole}
     parts = {"consistency": no_swap | {"objective.reliability": False}, "reliability": no_swap, "swap": no_feedback}
-    add("isic", pair)
-    add("kvasir", pair | parts)
-    add("kvasir-encoder", {"supervised": alone}, network={"network.sadm": False})
-    add("kvasir-seed1", pair, seed=1)
+    add("isic", pair, {})
+    add("kvasir", pair | parts | {"sauf-seed101": whole | {"run.seed": 101}}, {})
+    add("kvasir-encoder", {"supervised": alone}, {"network.sadm": False})
     return found
 
 

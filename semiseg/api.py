@@ -31,7 +31,6 @@ def segment_cine(
     *,
     model: "str | Path | CardiacModel | None" = None,
     device: str = "auto",
-    accurate: bool = False,
     height_cm: float | None = None,
     weight_kg: float | None = None,
     heart_rate_bpm: float | None = None,
@@ -46,7 +45,6 @@ def segment_cine(
     cine = source if isinstance(source, Cine) else read_cine(source)
     cine = replace(cine, subject=cine.subject.updated(subject))
     loaded = model if isinstance(model, CardiacModel) else load_cardiac_model(model, device=device)
-    loaded = loaded.accurate() if accurate else loaded
     with about("the cine" if isinstance(source, Cine) else source):
         result = segment_and_measure(cine, loaded)
     if output is not None:

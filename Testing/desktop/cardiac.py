@@ -239,14 +239,6 @@ def test_a_bad_file_or_device_is_explained_and_the_user_goes_on(app):
     app.segment()
 
 
-def test_the_accurate_setting_reaches_the_model_and_the_record(app):
-    app.phantom(segmented=False, frames=2)
-    for checked in (True, False):
-        app.panel.settings.accurate.checked = checked
-        app.segment()
-        assert app.editor.metrics["model"].endswith(" accurate") == checked
-
-
 def test_cancelling_a_dying_worker_and_closing_the_scene_are_all_safe(app):
     app.phantom(segmented=False, frames=20)
 

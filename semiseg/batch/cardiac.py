@@ -21,15 +21,10 @@ class CardiacTask(ModelTask):
     name: str = TASK
     subject: Subject = field(default_factory=Subject)
     series: tuple[int, ...] = ()
-    accurate: bool = False
 
     @property
     def settings(self) -> dict[str, Any]:
-        return super().settings | {
-            "subject": asdict(self.subject),
-            "series": sorted(self.series),
-            "accurate": self.accurate,
-        }
+        return super().settings | {"subject": asdict(self.subject), "series": sorted(self.series)}
 
     @property
     def loader(self) -> Callable[..., Any]:
@@ -47,7 +42,7 @@ class CardiacTask(ModelTask):
     def segment(self, source: Cine) -> "CardiacResult":
         from semiseg.cardiac.segment import segment_and_measure
 
-        return segment_and_measure(source, self.loaded.accurate() if self.accurate else self.loaded)
+        return segment_and_measure(source, self.loaded)
 
     def write(self, result: "CardiacResult", folder: Path, write_scene: SceneWriter | None) -> None:
         write_cardiac(result, folder, self.exports, self.scene_writer(write_scene))

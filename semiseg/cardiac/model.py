@@ -1,10 +1,7 @@
 """A cardiac network with its preprocessing, on its device."""
 
-import copy
 from dataclasses import dataclass
-from functools import reduce
 from pathlib import Path
-from typing import Self
 
 import torch
 from torch import Tensor
@@ -16,12 +13,6 @@ from semiseg.models.card import CARD_FILE, identity, model_folder, read_card
 from semiseg.models.weights import load_weights
 from semiseg.networks.blocks import for_inference
 from semiseg.networks.sas_unetpp import Architecture, SASUNetPlusPlus
-
-Pose = tuple[tuple[int, ...], bool]  # the axes to flip, and whether to transpose
-POSES: list[Pose] = [
-    *(((), False), ((-2, -1), False), ((-1,), True), ((-2,), True)),
-    *(((), True), ((-2, -1), True), ((-1,), False), ((-2,), False)),
-]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,25 +31,12 @@ class CardiacModel:
     def __init__(self, network: SASUNetPlusPlus, preprocessing: Preprocessing, device: Device, identity: str) -> None:
         self.network = for_inference(network, device)
         self.preprocessing, self.device, self.identity = preprocessing, device, identity
-        self.poses = POSES[:1]
-
-    def accurate(self) -> Self:
-        """The same network, shown each slice in its four turns."""
-        slower = copy.copy(self)
-        slower.poses, slower.identity = POSES[:4], self.identity.removesuffix(" accurate") + " accurate"
-        return slower
 
     def logits(self, images: Tensor) -> Tensor:
-        """Standardised (batch, row, column) images to (batch, class, row, column) logits, summed over the poses."""
+        """Standardised (batch, row, column) images to (batch, class, row, column) logits."""
         with torch.inference_mode(), self.device.autocast():
-            return reduce(Tensor.add_, (self._posed(images, *pose) for pose in self.poses))
-
-    def _posed(self, images: Tensor, flips: tuple[int, ...], transposed: bool) -> Tensor:
-        images = (images.flip(flips).mT if transposed else images.flip(flips)).contiguous()
-        logits: Tensor = self.network(images[..., None].permute(0, 3, 1, 2))
-        return (
-            (logits.mT if transposed else logits).flip(flips).to(torch.float32, memory_format=torch.contiguous_format)
-        )
+            logits: Tensor = self.network(images[..., None].permute(0, 3, 1, 2))
+        return logits.to(torch.float32, memory_format=torch.contiguous_format)
 
 
 def load_cardiac_model(path: str | Path | None = None, *, device: str = "auto") -> CardiacModel:

@@ -19,7 +19,6 @@ def run(options: Namespace) -> int:
         model_version=model_version(options.model, TASK),
         device=options.device,
         subject=subject,
-        accurate=options.accurate,
         series=options.series,
         exports=tuple(options.exports),
         scene=options.scene,

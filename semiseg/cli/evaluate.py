@@ -16,15 +16,14 @@ _log = logging.getLogger("semiseg")
 
 def run(options: Namespace) -> int:
     if task_of(options.dataset) == "lesion":
-        if options.cavity_slices or options.accurate:
-            raise SemiSegError("--cavity-slices and --accurate are for cardiac datasets")
+        if options.cavity_slices:
+            raise SemiSegError("--cavity-slices is for cardiac datasets")
         store = open_store(options.dataset)
         lesion = load_lesion_model(options.model or (store.bundled_model if store else None), device=options.device)
         _log.info("Device: %s", lesion.device.description)
         scores = evaluate_lesions(options.dataset, lesion, split=options.split, corrupted=options.corrupted)
     else:
         cardiac = load_cardiac_model(options.model, device=options.device)
-        cardiac = cardiac.accurate() if options.accurate else cardiac
         _log.info("Device: %s", cardiac.device.description)
         scores = evaluate_cardiac(
             options.dataset,

@@ -40,7 +40,6 @@ def build_parser() -> argparse.ArgumentParser:
     _add_export(cardiac, EXPORTS)
     _add_scene(cardiac)
     _add_model(cardiac)
-    _add_accurate(cardiac)
     _add_subject(cardiac)
 
     lesion = command("lesion", "segment and measure skin lesions or polyps in photographs")
@@ -86,7 +85,6 @@ def build_parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--corrupted", action="store_true", help="also score under fixed kinds of damage")
     _add_cavity_slices(evaluate)
     _add_model(evaluate)
-    _add_accurate(evaluate)
     return parser
 
 
@@ -161,10 +159,6 @@ def _add_device(parser: argparse.ArgumentParser) -> None:
 def _add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", type=Path, metavar="PATH", help="a model's folder; default: the bundled model")
     _add_device(parser)
-
-
-def _add_accurate(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--accurate", action="store_true", help="average four poses of each slice of a cine; slower")
 
 
 def _add_subject(parser: argparse.ArgumentParser) -> None:

@@ -21,7 +21,6 @@ class ModelChoice:
     task: str
     model: str  # a bundled model's name, a folder, or empty for the default
     device: str
-    accurate: bool = False  # for cines
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,14 +33,14 @@ class Drawing:
 
 def _model(link: Channel, choice: ModelChoice) -> Any:
     folder = model_folder(choice.model, task=choice.task)
-    key = choice.model, choice.device, [path.stat().st_mtime_ns for path in sorted(folder.glob("*"))]
+    key = choice, [path.stat().st_mtime_ns for path in sorted(folder.glob("*"))]
     if choice.task not in _loaded or _loaded[choice.task][0] != key:
         import semiseg
 
         _loaded[choice.task] = key, getattr(semiseg, f"load_{choice.task}_model")(folder, device=choice.device)
     model = _loaded[choice.task][1]
     link.send(kind="device", device=model.device.description)
-    return model.accurate() if choice.accurate else model
+    return model
 
 
 def warm(link: Channel, choice: ModelChoice) -> bool:

@@ -63,7 +63,6 @@ semiseg_package(semiseg_training
     watch.py
   RESOURCES
     recipes/cardiac-default.toml
-    recipes/cardiac-harden.toml
     recipes/cardiac-paper.toml
     recipes/cardiac-retrain.toml
     recipes/lesion-default.toml

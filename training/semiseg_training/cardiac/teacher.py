@@ -10,11 +10,11 @@ from dataclasses import replace
 import numpy as np
 import torch
 from scipy import ndimage
-from torch import nn
+from torch import Tensor, nn
 
 from semiseg.cardiac.frame import MIN_WALL_SHARE, summarise_frame
 from semiseg.cardiac.labels import LV, RV
-from semiseg.cardiac.model import POSES, CardiacModel, Preprocessing
+from semiseg.cardiac.model import CardiacModel, Preprocessing
 from semiseg.cardiac.segment import segment
 from semiseg.device import Device
 from semiseg.errors import SemiSegError
@@ -29,6 +29,22 @@ Lesson = tuple[Entry, int, int, Array]  # a frame's slice, and its labels
 ROUND_STEPS = 64
 _CLOSED_WALL = 0.9
 _CAVITY_DICE = 0.75
+_POSES: tuple[tuple[tuple[int, ...], bool], ...] = (  # the axes to flip, and whether to transpose
+    *(((), False), ((-2, -1), False), ((-1,), True), ((-2,), True)),  # turns
+    *(((), True), ((-2, -1), True), ((-1,), False), ((-2,), False)),  # mirror images
+)
+
+
+class _Posed(CardiacModel):
+    """Sees the slices turned or mirrored, or a mistake would come back the same each time."""
+
+    pose = 0
+
+    def logits(self, images: Tensor) -> Tensor:
+        flips, transposed = _POSES[self.pose]
+        flipped = images.flip(flips)
+        logits = super().logits((flipped.mT if transposed else flipped).contiguous())
+        return (logits.mT if transposed else logits).flip(flips)
 
 
 class Teacher(nn.Module):
@@ -50,11 +66,11 @@ class Teacher(nn.Module):
             self._lessons = None
         if self._lessons is None:
             random, self._lessons, seen = np.random.default_rng([int(self.round), seed, 0, 1]), [], 0
-            model = CardiacModel(self.network, self.preprocessing, self.device, "teacher")
+            model = _Posed(self.network, self.preprocessing, self.device, "teacher")
             while len(self._lessons) < count and seen < 2 * count:
                 entry, frame, _ = stream[int(random.integers(len(stream)))]
                 seen += entry.slices
-                model.poses = [POSES[random.integers(len(POSES))]]  # or a mistake would come back the same each time
+                model.pose = int(random.integers(len(_POSES)))
                 with suppress(SemiSegError):  # a blank frame
                     self._lessons += _label(model, cache, entry, frame)
         return self._lessons
