@@ -34,7 +34,7 @@ def cache(tmp_path_factory, small):
 
 def method_of(cache, trained=True):
     tables = read_recipe("default", task="cardiac")
-    tables["batch"]["labelled"] = 2
+    tables["batch"]["labelled"] = 3
     recipe = from_table(CardiacRecipe, tables)
     network = SASUNetPlusPlus(recipe.network)
     if trained:
@@ -44,9 +44,10 @@ def method_of(cache, trained=True):
 
 def test_the_teacher_labels_only_unlabelled_frames_and_centres_them_on_the_heart(cache, small):
     method = method_of(cache)
-    method.begin(0, 0.0, method.network)
-    assert not method.lessons
-    method.begin(100, 0.5, method.network)
+    for step, progress in ((1000, 0.2), (100, 0.5)):  # too early in the run; too few draws of each labelled slice
+        method.begin(step, progress, method.network)
+        assert not method.lessons
+    method.begin(1000, 0.5, method.network)
     assert {entry.number for entry, *_ in method.lessons} == {1}
     ours, truth = zip(
         *((labels, small.labels.pixels[frame, index]) for _, frame, index, labels in method.lessons), strict=True
@@ -57,13 +58,13 @@ def test_the_teacher_labels_only_unlabelled_frames_and_centres_them_on_the_heart
 
 def test_a_resumed_teacher_gives_its_rounds_lessons_and_a_new_round_takes_new_weights(cache):
     first, resumed = method_of(cache), method_of(cache, trained=False)
-    first.begin(100, 0.5, first.network)
+    first.begin(1000, 0.5, first.network)
     resumed.teacher.load_state_dict(copy.deepcopy(first.teacher.state_dict()))
-    resumed.begin(99 + ROUND_STEPS, 0.5, resumed.network)
+    resumed.begin(999 + ROUND_STEPS, 0.5, resumed.network)
     assert first.lessons
     for ours, theirs in zip(resumed.lessons, first.lessons, strict=True):
         assert ours[:3] == theirs[:3] and np.array_equal(ours[3], theirs[3])
-    resumed.begin(100 + ROUND_STEPS, 0.5, resumed.network)
+    resumed.begin(1000 + ROUND_STEPS, 0.5, resumed.network)
     assert not resumed.lessons
     assert resumed.losses(np.random.default_rng(0), 0.5)["loss"].isfinite()
 
@@ -71,7 +72,10 @@ def test_a_resumed_teacher_gives_its_rounds_lessons_and_a_new_round_takes_new_we
 @pytest.mark.parametrize("fault", ["no RV", "no LV", "open wall", "two cavities"])
 def test_a_slice_that_no_heart_has_is_not_taught(small, fault):
     labels = small.labels.pixels[0].copy()
-    assert plausible_slices(labels) == list(range(len(labels)))
+    *wide, apex = np.flatnonzero((labels == 3).any((1, 2))).tolist()
+    assert (labels[apex] == 3).sum() < (labels[wide[0]] == 3).sum()
+    assert plausible_slices(labels) == wide
+    assert plausible_slices(labels[::-1]) == [len(labels) - 1 - index for index in wide[::-1]]
     spoilt, middle = labels[3], int(np.nonzero(labels[3] == 3)[0].mean())
     if fault == "two cavities":
         spoilt[middle][spoilt[middle] == 3] = 2
@@ -79,7 +83,7 @@ def test_a_slice_that_no_heart_has_is_not_taught(small, fault):
         spoilt[:middle][spoilt[:middle] == 2] = 0
     else:
         spoilt[spoilt == (1 if fault == "no RV" else 3)] = 0
-    assert plausible_slices(labels) == [index for index in range(len(labels)) if index != 3]
+    assert plausible_slices(labels) == [index for index in wide if index != 3]
 
 
 def test_a_pasted_patch_brings_its_target():
@@ -102,7 +106,7 @@ def test_every_change_of_appearance_keeps_numbers_even_on_a_blank(small):
 def test_a_batch_is_made_on_the_networks_device(cache):
     """torch's meta device computes nothing, but refuses most mixing with the CPU's tensors, as a GPU would."""
     method = method_of(cache)
-    method.begin(100, 0.5, method.network)
+    method.begin(1000, 0.5, method.network)
     method.device = Device(torch.device("meta"), "meta")
     method.network.to("meta")
     assert method.losses(np.random.default_rng(0), 1)["loss"].is_meta

@@ -27,7 +27,7 @@ name = "sgd"
 rate = 0.05
 [batch]
 labelled = 4
-taught_from = 0.3
+taught_after_draws = 0
 """
 LESION = """
 extends = "default"

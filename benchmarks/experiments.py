@@ -51,19 +51,25 @@ WITHOUT_SASR: Keys = {"network.sasr_branches": 1}
 
 
 def cardiac() -> dict[str, Experiment]:
-    """A step of the paper's SCR takes 32 images; of `default`, 16 and about a fifth more time for the teacher."""
-    found = {}
-    for percent in (5, 10, 20):
-        rows = {"supervised": SUPERVISED | steps(720) | {"batch.labelled": 16}, "scr": WITH_SCR, "default": steps(600)}
-        for name, keys in (rows | {"long": steps(2000) | {"run.validate_every": 1000}}).items():
-            found[f"acdc-{percent}-{name}"] = Experiment("acdc", percent, keys, baseline=f"acdc-{percent}-supervised")
+    """A step of the paper's SCR takes 32 images; of `default`, 16 and about a tenth more time for the teacher."""
+    rows = {
+        "supervised": SUPERVISED | steps(1100) | {"batch.labelled": 16},
+        "scr": WITH_SCR | steps(550),
+        "default": steps(1000),
+    }
+    found = {
+        f"acdc-{percent}-{name}": Experiment("acdc", percent, keys, baseline=f"acdc-{percent}-supervised")
+        for percent in (5, 10, 20)
+        for name, keys in rows.items()
+    }
     rows = {
         "unet": WITHOUT_SCR | WITHOUT_SASR | {"network.nested": False},
         "unetpp": WITHOUT_SCR | WITHOUT_SASR,
         "unetpp-scr": WITH_SCR | WITHOUT_SASR,
+        "both": WITH_SCR,
         **{f"sasr-seed{seed}": WITHOUT_SCR | {"run.seed": seed} for seed in range(3)},
     }
-    return found | {f"acdc-10-{name}": Experiment("acdc", 10, keys) for name, keys in rows.items()}
+    return found | {f"ablation-{name}": Experiment("acdc", 10, keys) for name, keys in rows.items()}
 
 
 def lesions() -> dict[str, Experiment]:

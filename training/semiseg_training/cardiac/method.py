@@ -37,6 +37,7 @@ class Batch:
     empty_slice_draws: int = 1  # and those beyond the ventricles, such as the atria
     taught_share: float = 0.0  # the most of `labelled` that unlabelled slices fill, with the teacher's labels
     taught_from: float = 0.0  # as a share of the run
+    taught_after_draws: int = 0  # of each labelled slice, which until then has more to give than a teacher
 
     def __post_init__(self) -> None:
         if min(self.labelled, self.end_slice_draws, self.empty_slice_draws) < 1 or self.unlabelled < 0:
@@ -105,7 +106,8 @@ class CardiacMethod:
         return list(draws)
 
     def begin(self, step: int, progress: float, average: SASUNetPlusPlus) -> None:
-        if self.taught and progress >= self.recipe.batch.taught_from:
+        draws = step * self.recipe.batch.labelled / self.labelled.distinct
+        if self.taught and progress >= self.recipe.batch.taught_from and draws >= self.recipe.batch.taught_after_draws:
             count = self.taught * ROUND_STEPS // _DRAWS_OF_A_LESSON
             self.lessons = self.teacher.lessons(step, average, self.cache, self.unlabelled, count, self.recipe.run.seed)
 

@@ -28,6 +28,7 @@ Lesson = tuple[Entry, int, int, Array]  # a frame's slice, and its labels
 
 ROUND_STEPS = 64
 _CLOSED_WALL = 0.9
+_RV_DIP = 0.6  # of the smaller of its largest areas above and below
 _CAVITY_DICE = 0.75
 _POSES: tuple[tuple[tuple[int, ...], bool], ...] = (  # the axes to flip, and whether to transpose
     *(((), False), ((-2, -1), False), ((-1,), True), ((-2,), True)),  # turns
@@ -91,15 +92,17 @@ def _label(model: CardiacModel, cache: Cache, entry: Entry, frame: int) -> list[
 
 
 def plausible_slices(labels: Array) -> list[int]:
-    """Those of a (slice, row, column) stack without a fault that no heart has."""
+    """Those of a (slice, row, column) stack that hold the LV's cavity, without a fault that no heart has.
+
+    Its narrower end is left out too: there and beyond it, a young network misses the RV and the wall.
+    """
     summary = summarise_frame(labels)
     cavity, right = summary.areas_px[LV], summary.areas_px[RV]
     found = np.flatnonzero(cavity)
     if not len(found) or not summary.has_rv:
         return []
-    places = np.arange(len(labels))
-    inner = (found[0] < places) & (places < found[-1])
-    closed = summary.walled_px >= np.where(inner, _CLOSED_WALL, MIN_WALL_SHARE) * summary.border_px
-    single = np.array([ndimage.label(one == LV.value)[1] for one in summary.labels]) == (inner | (cavity > 0))
+    places, (apex, base) = np.arange(len(labels)), sorted(found[[0, -1]], key=lambda index: cavity[index])
+    closed = summary.walled_px >= np.where(places == base, MIN_WALL_SHARE, _CLOSED_WALL) * summary.border_px
+    single = np.array([ndimage.label(one == LV.value)[1] for one in summary.labels]) == 1
     around = np.minimum(np.maximum.accumulate(right), np.maximum.accumulate(right[::-1])[::-1])
-    return np.flatnonzero(closed & single & (right >= 0.6 * around)).tolist()
+    return np.flatnonzero(closed & single & (right >= _RV_DIP * around) & (places != apex)).tolist()
