@@ -137,7 +137,7 @@ def test_the_bundled_recipes_use_every_term(cache, name):
     recipe = from_table(LesionRecipe, read_recipe(name, task="lesion"))
     small = method_of(cache)
     recipe = replace(recipe, network=small.recipe.network, preprocessing=small.recipe.preprocessing)
-    assert set(losses_of(LesionMethod(small.network, recipe, cache, small.device))) == EVERY_TERM
+    assert set(losses_of(LesionMethod(small.network, recipe, cache, small.device), 0.95)) == EVERY_TERM
 
 
 def test_a_short_run_learns_to_find_a_lesion(tmp_path, command):

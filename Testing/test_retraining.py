@@ -12,6 +12,7 @@ from semiseg.models.card import read_card
 from semiseg_training.cardiac.stream import Stream
 from semiseg_training.comparison import Comparison, Group
 from semiseg_training.recipe import from_table, read_recipe
+from semiseg_training.step import Stepper
 from semiseg_training.store import Dataset, Submission
 from semiseg_training.task import load_task
 from semiseg_training.trainer import Trainer
@@ -146,12 +147,12 @@ def test_a_case_purged_while_it_trains_does_not_end_the_run(store, current, tmp_
     add(store, 0, "train")
     doomed = [add(store, 1, "train", ()), add(store, 2, "validation")]
 
-    def purging(self, *arguments, real=Trainer._step):
-        while doomed and self.history.step == 2:
+    def purging(self, step, *arguments, real=Stepper.take):
+        while doomed and step == 2:
             store.purge(doomed.pop())
-        return real(self, *arguments)
+        return real(self, step, *arguments)
 
-    monkeypatch.setattr(Trainer, "_step", purging)
+    monkeypatch.setattr(Stepper, "take", purging)
     assert command("train", store.folder, "--output", tmp_path / "new", "--model", current, "--recipe", recipe)[0] == 0
     assert Watch(tmp_path / "new").comparison().corrected.patients == 0
 

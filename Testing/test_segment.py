@@ -1,3 +1,4 @@
+import copy
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from semiseg import SemiSegError, read_cine, segment_cine
 from semiseg.cardiac.cleanup import remove_islands
 from semiseg.cardiac.segment import best_class, segment
 from semiseg.cardiac.window import Span
-from semiseg.device import choose_device
+from semiseg.device import Device, choose_device
 from semiseg.imaging.cine import Cine
 from semiseg_training.cardiac.evaluate import score_patient
 from semiseg_training.cardiac.sources import read_patient
@@ -132,6 +133,16 @@ def test_cleaning_drops_islands_but_keeps_a_detached_rv_and_both_sides_of_a_bad_
 def test_the_best_class_is_the_first_with_the_largest_logit():
     logits = torch.randint(-2, 3, (2, 4, 30, 30), generator=torch.Generator().manual_seed(0)).float()
     assert np.array_equal(best_class(logits), logits.numpy().argmax(1))
+
+
+def test_a_gpus_batches_follow_its_free_memory(model, monkeypatch):
+    on_gpu, sizes = copy.copy(model), []
+    on_gpu.device = Device(torch.device("cuda"), "")
+    monkeypatch.setattr(torch.cuda, "memory_reserved", lambda _: 0)
+    for gigabytes in (0.9, 3.6, 80):
+        monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _, free=int(gigabytes * 1e9): (free, free))
+        sizes.append(on_gpu.batch_pixels)
+    assert sizes == [500_000, 2_000_000, 8_000_000]
 
 
 def test_a_named_device_is_used_or_refused_and_auto_says_why():

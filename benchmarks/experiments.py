@@ -121,7 +121,7 @@ def scores(folder: Path, name: str) -> dict[str, Any]:
 
 
 def each_dice(found: dict[str, Any]) -> list[float]:
-    return [case["dice"] for case in found.get("patients", found.get("images")).values()]
+    return [case["dice"] for case in (found.get("patients") or found["images"]).values()]
 
 
 def main() -> None:

@@ -14,6 +14,9 @@ from semiseg.models.weights import load_weights
 from semiseg.networks.blocks import for_inference
 from semiseg.networks.sas_unetpp import Architecture, SASUNetPlusPlus
 
+_BATCH_PIXELS = {"cpu": 200_000, "mps": 1_000_000, "cuda": 8_000_000}  # a CPU is fastest within its cache
+_BYTES_A_FEATURE = 100  # for each of the top level's values: all the maps that the nested skips keep alive, with room
+
 
 @dataclass(frozen=True, kw_only=True)
 class Preprocessing:
@@ -31,6 +34,16 @@ class CardiacModel:
     def __init__(self, network: SASUNetPlusPlus, preprocessing: Preprocessing, device: Device, identity: str) -> None:
         self.network = for_inference(network, device)
         self.preprocessing, self.device, self.identity = preprocessing, device, identity
+
+    @property
+    def batch_pixels(self) -> int:
+        """How many to take at once: on CUDA, no more than half of the free memory holds."""
+        device, shape = self.device.torch_device, self.network.architecture
+        if device.type != "cuda":
+            return _BATCH_PIXELS[device.type]
+        free = torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device)
+        bytes_a_pixel = _BYTES_A_FEATURE * (1 + shape.widths[0] // shape.stem_stride**2)
+        return min(_BATCH_PIXELS["cuda"], free // 2 // bytes_a_pixel)
 
     def logits(self, images: Tensor) -> Tensor:
         """Standardised (batch, row, column) images to (batch, class, row, column) logits."""

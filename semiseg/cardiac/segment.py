@@ -25,7 +25,6 @@ FIELD_LIMITS_MM = (40.0, 1500.0)
 _SEARCH_EVERY_MM = 25.0
 _MARGIN_MM = 8.0
 _GROWTHS = 2
-_BATCH_PIXELS = {"cpu": 200_000, "mps": 1_000_000, "cuda": 4_000_000}
 
 
 def segment_and_measure(cine: Cine, model: CardiacModel, progress: Progress | None = None) -> CardiacResult:
@@ -148,7 +147,7 @@ class _Stack:
         rows_in, columns_in = (span.to_network().to(device) for span in window)
         rows_out, columns_out = (span.to_slice().to(device) for span in window)
         sources = self.pixels[..., rows.source, columns.source]
-        size = max(1, _BATCH_PIXELS[device.type] // (rows.size * columns.size))
+        size = max(1, self.model.batch_pixels // (rows.size * columns.size))
         for start in range(0, len(images), size):
             batch = to_unit_range(np.stack([sources[image] for image in images[start : start + size]]), self.limits)
             inputs = rows_in @ torch.from_numpy(np.ascontiguousarray(batch)).to(device) @ columns_in.T
