@@ -79,7 +79,7 @@ def test_the_bundled_encoder_builds_without_a_download_and_an_unknown_one_is_ref
 
 
 @pytest.mark.parametrize(("blocks", "five_bit", "levels"), [(8, False, 250), (12, True, 30)])
-def test_the_default_network_is_stored_in_16_megabytes_with_little_loss(tmp_path, blocks, five_bit, levels):
+def test_a_bundled_network_is_stored_in_16_megabytes_with_little_loss(tmp_path, blocks, five_bit, levels):
     architecture = Architecture(**read_recipe("default", task="lesion")["network"] | {"encoder_blocks": blocks})
     network, loaded = SAUFNet(architecture, 224), SAUFNet(architecture, 224)
     save_weights(network, tmp_path, eight_bit=True, five_bit=five_bit)

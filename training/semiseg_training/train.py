@@ -81,9 +81,8 @@ def train(
             method = task.method(network, settings, store or work / "cache", chosen)
             trainer = Trainer(method, settings.run, settings.optimiser, chosen, watch)
         except SemiSegError:
-            if team.leading() and not (
-                resuming or store
-            ):  # or the corrected dataset would meet the faulty one's arrays
+            # Or the corrected dataset would meet the faulty one's arrays.
+            if team.leading() and not (resuming or store):
                 shutil.rmtree(work)
             raise
         if team.leading() and not store and len(method.validation) < ENOUGH_PATIENTS:
@@ -102,7 +101,8 @@ def train(
         return None
     method, model = trainer.method, work / "model"
     model.mkdir(exist_ok=True)
-    save_weights(trained, model, eight_bit=settings.run.eight_bit, five_bit=settings.run.five_bit)
+    five_bit = settings.run.five_bit and not parent_card  # so coarse a rounding would undo a fine-tuning
+    save_weights(trained, model, eight_bit=settings.run.eight_bit, five_bit=five_bit)
 
     history = trainer.history
     card = ModelCard(
