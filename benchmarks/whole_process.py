@@ -10,7 +10,7 @@ from statistics import median
 
 from processes import timed
 
-RUNS = 5
+RUNS = 3
 PHANTOM = """
 import sys, numpy, pathlib
 from semiseg.cardiac.phantom import make_phantom
