@@ -53,8 +53,12 @@ def pixel_scores(predicted: Array, reference: Array, classes: int) -> dict[str, 
     }
 
 
+def rounded(scores: dict[str, float]) -> dict[str, float]:
+    return {key: round(value, 4) for key, value in scores.items()}
+
+
 def with_mean(scores: dict[str, float]) -> dict[str, float]:
-    return {key: round(value, 4) for key, value in ({"mean": sum(scores.values()) / len(scores)} | scores).items()}
+    return rounded({"mean": sum(scores.values()) / len(scores)} | scores)
 
 
 def statistics(values: Sequence[float], counted: str = "patients") -> dict[str, float | None]:

@@ -10,7 +10,6 @@ from torch import Tensor, nn
 
 from semiseg.cardiac.frame import bounding_box, summarise_frame
 from semiseg.cardiac.intensity import intensity_range, liveliest_frame, to_unit_range
-from semiseg.cardiac.labels import STRUCTURES
 from semiseg.cardiac.measure import Reading, measure_frames
 from semiseg.cardiac.model import load_cardiac_model
 from semiseg.cardiac.segment import segment
@@ -20,7 +19,7 @@ from semiseg.errors import SemiSegError
 from semiseg.imaging.cine import Cine
 from semiseg.imaging.geometry import Array
 from semiseg_training.cardiac.cache import centre_of
-from semiseg_training.scores import dice
+from semiseg_training.cardiac.overlap import frame_dice
 from semiseg_training.store.records import Proposal, Rank
 
 _MARGIN_MM = 10.0
@@ -38,8 +37,7 @@ class CardiacJudge:
 
     def scores(self, image: Cine, truth: Mapping[int, Array]) -> list[dict[str, float]]:
         predicted = segment(Cine(pixels=image.pixels[list(truth)], geometry=image.geometry), self.model).pixels
-        pairs = zip(predicted, truth.values(), strict=True)
-        return [{s.name: dice(ours == s.value, theirs == s.value) for s in STRUCTURES} for ours, theirs in pairs]
+        return [frame_dice(*pair) for pair in zip(predicted, truth.values(), strict=True)]
 
     def propose(self, image: Cine) -> Proposal:
         labels = segment(image, self.model).pixels

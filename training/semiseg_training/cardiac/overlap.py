@@ -8,7 +8,12 @@ from semiseg.imaging.geometry import Array
 from semiseg_training.scores import dice
 
 
+def frame_dice(predicted: Array, reference: Array) -> dict[str, float]:
+    """By the structures' names."""
+    return {s.name: dice(predicted == s.value, reference == s.value) for s in STRUCTURES}
+
+
 def dice_by_structure(predicted: Cine, reference: Array) -> Array:
     """The mean over the labelled frames."""
     pairs = [pair for pair in zip(predicted.pixels, reference, strict=True) if pair[1].any()]
-    return np.asarray(np.mean([[dice(a == s.value, b == s.value) for s in STRUCTURES] for a, b in pairs], 0))
+    return np.asarray(np.mean([[*frame_dice(*pair).values()] for pair in pairs], 0))

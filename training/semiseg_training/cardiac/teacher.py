@@ -80,11 +80,8 @@ class Teacher(nn.Module):
 def _label(model: CardiacModel, cache: Cache, entry: Entry, frame: int) -> list[Lesson]:
     labels = segment(cache.cine(entry, [frame]), model).pixels[0]
     if entry.cavity_only:
-        trusted = (
-            [0]
-            if labels.any() and dice(labels == LV.value, cache.labels(entry, frame) == LV.value) > _CAVITY_DICE
-            else []
-        )
+        overlap = dice(labels == LV.value, cache.labels(entry, frame) == LV.value)
+        trusted = [0] if labels.any() and overlap > _CAVITY_DICE else []
     else:
         trusted = plausible_slices(labels)
     centred = replace(entry, centre_px=centre_of(labels))

@@ -13,7 +13,7 @@ from semiseg.lesion.segment import segment
 from semiseg_training.lesion.cache import Example
 from semiseg_training.lesion.corruptions import CORRUPTIONS
 from semiseg_training.lesion.sources import PhotoFolder
-from semiseg_training.scores import dice, mask_scores, statistics, with_mean
+from semiseg_training.scores import dice, mask_scores, rounded, statistics, with_mean
 from semiseg_training.store import Dataset, Entry
 from semiseg_training.task import open_store
 
@@ -52,7 +52,7 @@ def evaluate_lesions(
             if subset.startswith(f"{split}_") and names and set(names) <= images.keys()
         },
         **({"corrupted_dice": with_mean(means)} if corrupted else {}),
-        "images": {name: _rounded(scores) for name, scores in images.items()},
+        "images": {name: rounded(scores) for name, scores in images.items()},
     }
 
 
@@ -63,7 +63,3 @@ def _stored_example(store: Dataset, entry: Entry) -> Example:
 
 def _summary(images: Collection[dict[str, float]]) -> dict[str, Any]:
     return {key: statistics([scores[key] for scores in images], counted="images") for key in next(iter(images))}
-
-
-def _rounded(scores: dict[str, float]) -> dict[str, float]:
-    return {key: round(value, 4) for key, value in scores.items()}
