@@ -107,6 +107,17 @@ def test_a_flaw_of_the_stack_voids_the_volumes(phantom, code, form, slices, fram
     assert code in warning_codes(despite) and (despite["lv_ef_percent"] is not None) == accepted
 
 
+def test_accepting_an_oblong_lv_leaves_the_other_checks_of_the_stack_in_force(phantom):
+    oblong, accepted = scaled(phantom.labels, 1.4, 0.8, 1), Reading(accept_gaps=True)
+    true_edv_ml = 1.4 * 0.8 * measure(phantom.labels)["lv_edv_ml"]
+    assert measure(oblong, accepted)["lv_edv_ml"] == pytest.approx(true_edv_ml, abs=0.01)
+    stretched = measure(scaled(oblong, 1, 1, 2.5), accepted)
+    assert finding(stretched, "implausible_spacing") == ([1], ALL, ["rv", "myocardium", "lv"])
+    assert "not_short_axis" in warning_codes(stretched) and stretched["lv_edv_ml"] is None
+    cut = measure(with_slices(oblong, slice(2, None)), accepted)
+    assert {"not_short_axis", "base_not_covered"} <= set(warning_codes(cut))
+
+
 def test_a_stack_that_starts_just_below_the_base_is_measured_with_a_warning(phantom):
     metrics = measure(with_slices(phantom.labels, slice(2, None)))
     assert finding(metrics, "base_not_covered") == ([1], ALL, []) and metrics["lv_ef_percent"] > 0

@@ -35,7 +35,7 @@ def stack_faults(frames: Sequence[FrameSummary], stack: Stack) -> Iterator[Fault
     if ovality(fullest, stack) > OVAL:
         text = f"This may be no short-axis view: the LV is oblong in {slice_names([widest], len(stack))}"
         yield Fault("not_short_axis", text, STRUCTURES, (widest,), labelled)
-    elif not _plausible_size(fullest, stack):
+    if not _plausible_size(fullest, stack):  # also if it is oblong, which a person can accept
         length, width = stack.lv_size_mm(fullest)
         text = (
             f"The LV is {length:.0f} mm long and, in {slice_names([widest], len(stack))}, {width:.0f} mm wide; "
