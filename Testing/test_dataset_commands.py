@@ -12,7 +12,11 @@ from scans import SAMPLES, heart, mole, retouched
 from semiseg.cardiac.label_file import write_labels
 from semiseg.cardiac.measure import Reading, measure
 from semiseg.cardiac.phases import Phases
+from semiseg.cardiac.result import CardiacResult
 from semiseg.export.seg_nrrd import write_seg_nrrd
+from semiseg.lesion import measure as lesion
+from semiseg.lesion.result import LesionResult
+from semiseg.worker.files import Origin, export_result
 from semiseg_training.store import Dataset, Rank, Submission
 from semiseg_training.store.records import Proposal
 from test_privacy import NAME, holds_name
@@ -79,6 +83,52 @@ def test_a_terminal_annotator_approves_frame_by_frame(hearts, tmp_path, command)
         assert command("dataset", action, hearts.folder, case)[0] == 0
         assert command("dataset", "list", hearts.folder)[1].split()[:2] == [case, state]
     assert command("dataset", "purge", hearts.folder, case)[0] == 0 and not hearts.entries()
+
+
+def corrected_cine(folder):
+    """A result as the panel exports it, with 7 pixels of its first frame changed."""
+    cine, drawn = heart(0)
+    labels, reading = cine.with_pixels(retouched(drawn, 7)), Reading(model="m", edited=True)
+    return export_result(
+        None, CardiacResult(cine, labels, reading, measure(labels, reading)), drawn, Origin(), folder, ()
+    )
+
+
+@pytest.mark.parametrize("file", ["", "labels.nii.gz"])
+def test_a_corrected_cines_result_brings_what_the_model_drew(hearts, tmp_path, command, file):
+    cine, drawn = heart(0)
+    image = nifti(tmp_path / "a.nii.gz", *restored(cine.pixels, cine.geometry.affine, flips=(1,)))
+    labels = corrected_cine(tmp_path / "result") / file
+    assert command("dataset", "add", hearts.folder, image, "--patient", "a", "--labels", labels)[0] == 0
+    revision = only(hearts).entry.revision
+    assert (revision.model, revision.changed_px, revision.unchanged_frames) == ("m", [7, 0, 0], [1, 2])
+    assert np.array_equal(only(hearts).drawn, drawn[:, :, ::-1])
+
+
+def test_a_submitted_result_is_compared_with_its_own_model_not_the_ranking_one(hearts, tmp_path, command):
+    cine, drawn = heart(0)
+    case, other = hearts.add(cine, "a").entry.id, np.roll(drawn, 2, -1)
+    hearts.case(case).propose(Proposal(Rank(model="other", score=0, uncertainty=0), other, other))
+    submit = ("dataset", "submit", hearts.folder, case, "--labels", corrected_cine(tmp_path / "result"))
+    kept = (path := tmp_path / "result" / "model-labels.npz").read_bytes()
+    path.write_bytes(kept[:-40])
+    assert "model-labels.npz is damaged" in command(*submit)[2][0]
+    np.savez(path, labels=drawn[:2])
+    assert "model-labels.npz is of another size" in command(*submit)[2][0] and only(hearts).entry.state == "open"
+    path.write_bytes(kept)
+    assert command(*submit)[0] == 0
+    assert (only(hearts).model, only(hearts).entry.revision.changed_px) == ("m", [7, 0, 0])
+
+
+@pytest.mark.parametrize("file", ["", "mask.png"])
+def test_a_corrected_photos_result_brings_what_the_model_drew(moles, tmp_path, command, file):
+    photo, drawn = mole(0)
+    mask, reading = retouched(drawn, 7), lesion.Reading(model="m", finding="skin_lesion", edited=True)
+    result = LesionResult(photo, mask, reading, lesion.measure(mask, reading))
+    labels = export_result(None, result, np.uint8(drawn)[None, None], Origin(), tmp_path / "result", ()) / file
+    image = as_photo(tmp_path / "a.png", photo.pixels)
+    assert command("dataset", "add", moles.folder, image, "--patient", "a", "--labels", labels)[0] == 0
+    assert only(moles).entry.revision.changed_px == [7] and np.array_equal(only(moles).drawn, drawn)
 
 
 def test_swapped_or_misplaced_labels_are_caught_and_nothing_is_added(hearts, tmp_path, command):

@@ -5,13 +5,16 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from semiseg import SemiSegError
+from flaws import with_slices
+from semiseg import SemiSegError, measure_labels
 from semiseg.cardiac.labels import STRUCTURES
+from semiseg.cardiac.measure import Reading, measure
 from semiseg.export.seg_nrrd import read_seg_nrrd, terminology_entry, write_seg_nrrd
 from semiseg.imaging.geometry import Geometry, complete_affine
 from semiseg.scene.bundle import StandaloneScene
 from semiseg.scene.segments import labels_of, start_segments, with_labels
 from semiseg.scene.snapshot import Layer, SegmentState, Snapshot, restore_snapshot, take_snapshot
+from semiseg_training.store.label_files import LabelFile
 
 LABELS = np.zeros((5, 14, 11), np.uint8)
 LABELS[1:4, 3:12, 2:9] = np.random.default_rng(0).integers(0, 4, (3, 9, 7))
@@ -26,7 +29,7 @@ def saved_by_slicer(path, segments, geometry, *, crop=True):
     """`segments` are (ID, name, terminology, label value, mask); each gets a layer of its own."""
     home = StandaloneScene()
     node = home.scene.AddNewNodeByClass("vtkMRMLSegmentationNode")
-    start_segments(node.GetSegmentation(), STRUCTURES, LABELS.shape, geometry.affine)
+    start_segments(node.GetSegmentation(), STRUCTURES, segments[0][-1].shape, geometry.affine)
     states = [
         SegmentState(id=key, name=name, colour=[1, 0, 0], terminology=terminology, value=value, layer=layer)
         for layer, (key, name, terminology, value, _) in enumerate(segments)
@@ -69,6 +72,74 @@ def test_segments_are_known_by_id_terminology_or_name_whatever_their_order_and_v
     ]
     path = saved_by_slicer(tmp_path / "a.seg.nrrd", segments, grid(), crop=crop)
     np.testing.assert_array_equal(read_seg_nrrd(path, grid(), LABELS.shape), LABELS)
+
+
+def volumes(metrics):
+    return [metrics[key] for key in ("rv_edv_ml", "myocardium_ed_ml", "lv_edv_ml")]
+
+
+def drawn_in_slicer(path, labels, names, values, **options):
+    """The first frame's RV, myocardium and LV, under these names and in the order of their new values."""
+    parts = sorted(zip(values, names, (1, 2, 3), strict=True))
+    segments = [(f"Segment_{new}", name, "", new, labels.pixels[0] == old) for new, name, old in parts if name]
+    return saved_by_slicer(path, segments, labels.geometry, **options)
+
+
+@pytest.mark.parametrize(("file", "crop"), [("a.seg.nrrd", True), ("a.seg.nrrd", False), ("a.nrrd", False)])
+@pytest.mark.parametrize("values", [(3, 2, 1), (2, 1, 3), (9, 4, 5)])
+def test_measure_and_the_dataset_both_go_by_the_segments_names(tmp_path, small, file, crop, values):
+    path = drawn_in_slicer(tmp_path / file, small.labels, ("RV", "Myocardium", "LV"), values, crop=crop)
+    assert volumes(measure_labels(path)) == pytest.approx(volumes(measure(small.labels)), abs=0.01)
+    np.testing.assert_array_equal(LabelFile(path, 0).submission(small.cine).labels[0], small.labels.pixels[0])
+
+
+def test_a_lone_lv_is_not_measured_as_the_rv_whose_value_it_has(tmp_path, small):
+    path = drawn_in_slicer(tmp_path / "a.seg.nrrd", small.labels, ("", "", "Left ventricle"), (2, 3, 1), crop=False)
+    assert volumes(measure_labels(path)) == [None, None, pytest.approx(measure(small.labels)["lv_edv_ml"], abs=0.01)]
+
+
+@pytest.mark.parametrize(
+    ("names", "values", "cause"),
+    [
+        (("Left atrium", "Myocardium", "LV"), (1, 2, 3), '"Left atrium" is none of'),
+        (("LV", "Myocardium", "RV"), (1, 2, 3), "LV and RV are swapped"),
+        (("Segment_3", "Segment_2", "Segment_1"), (3, 2, 1), "looks like --label-map lv=1,myocardium=2,rv=3"),
+    ],
+)
+def test_segments_that_are_not_what_they_seem_are_refused_until_mapped(tmp_path, small, names, values, cause):
+    path = drawn_in_slicer(tmp_path / "a.seg.nrrd", small.labels, names, values, crop=False)
+    for read in (measure_labels, lambda path: LabelFile(path, 0).submission(small.cine)):
+        with pytest.raises(SemiSegError, match=cause):
+            read(path)
+    mapped = measure_labels(path, label_map=dict(zip(values, ("rv", "myocardium", "lv"), strict=True)))
+    assert volumes(mapped) == pytest.approx(volumes(measure(small.labels)), abs=0.01)
+
+
+def test_segments_that_nobody_named_go_by_their_values(tmp_path, small):
+    names = ("Segment_1", "Segment_2", "Segment_3")
+    path = drawn_in_slicer(tmp_path / "a.seg.nrrd", small.labels, names, (1, 2, 3), crop=False)
+    assert volumes(measure_labels(path)) == pytest.approx(volumes(measure(small.labels)), abs=0.01)
+
+
+def test_uneven_slices_keep_their_places_when_slicer_saves_the_file_again(tmp_path, small):
+    uneven = with_slices(small.labels, [0, 1, 3, 4, 5, 6, 7])
+    geometry = replace(uneven.geometry, affine=uneven.geometry.affine * [1, 1, 7 / 6, 1])
+    write_seg_nrrd(tmp_path / "a.seg.nrrd", uneven.pixels[0], geometry)
+    home = StandaloneScene()
+    node = home.scene.AddNewNodeByClass("vtkMRMLSegmentationNode")
+    storage = home.scene.AddNewNodeByClass("vtkMRMLSegmentationStorageNode")
+    storage.SetFileName(str(tmp_path / "a.seg.nrrd"))
+    assert storage.ReadData(node)
+    for crop, name in ((True, "cropped.seg.nrrd"), (False, "a.seg.nrrd")):
+        storage.SetCropToMinimumExtent(crop)
+        storage.SetFileName(str(tmp_path / name))
+        assert storage.WriteData(node)
+    with pytest.raises(SemiSegError, match="was it cropped"):
+        measure_labels(tmp_path / "cropped.seg.nrrd")
+    assert "SemiSeg_SliceOrigins" not in nrrd.read_header(str(tmp_path / "a.seg.nrrd"))
+    metrics = measure_labels(tmp_path / "a.seg.nrrd", accept_gaps=True)
+    assert metrics["warnings"][0].startswith("missing_slice")
+    assert volumes(metrics) == pytest.approx(volumes(measure(uneven, Reading(accept_gaps=True))), abs=0.01)
 
 
 def test_layers_are_read_apart(tmp_path):

@@ -9,12 +9,16 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
 
-from semiseg.errors import SemiSegError, about
+import numpy as np
+
+from semiseg.errors import SemiSegError, about, first_line
 from semiseg.files import PARTIAL_PREFIX, file_digest, read_json, replacing, unused_path, write_json
 from semiseg.imaging.cases import RESULT_MARKER
+from semiseg.imaging.geometry import Array
 
 METRICS_FILE = "metrics.json"
 SCENE_FILE = "scene.mrb"
+DRAWN_FILE = "model-labels.npz"  # in an edited result: what the model drew
 _FORMER_PREFIX = ".former-"
 _SYSTEM_FILES = (".DS_Store", "Thumbs.db", "desktop.ini")
 
@@ -47,6 +51,20 @@ def read_record(folder: Path) -> Record:
         return Record(**read_json(folder / RESULT_MARKER))
     except (OSError, ValueError, TypeError):
         return Record()  # then nothing in the folder counts as ours
+
+
+def read_drawn(folder: Path, shape: tuple[int, ...]) -> Array | None:
+    """What the model drew, if the result keeps it. `shape` is its labels': (frame, slice, row, column)."""
+    if not (folder / DRAWN_FILE).exists():
+        return None
+    try:
+        with (folder / DRAWN_FILE).open("rb") as file, np.load(file) as stored:
+            drawn: Array = stored["labels"]
+    except Exception as error:  # numpy lets the errors of zipfile and zlib through
+        raise SemiSegError(f"{DRAWN_FILE} is damaged ({first_line(error)}); restore or remove it") from error
+    if drawn.shape != shape:
+        raise SemiSegError(f"{DRAWN_FILE} is of another size than the labels; restore or remove it")
+    return drawn
 
 
 def result_folders(output: Path) -> Iterator[Path]:

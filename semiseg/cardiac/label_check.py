@@ -6,7 +6,7 @@ from itertools import permutations
 import numpy as np
 
 from semiseg.cardiac.frame import MIN_WALL_SHARE, summarise_frame, wall_share
-from semiseg.cardiac.labels import LABEL_VALUES, LV, MYOCARDIUM
+from semiseg.cardiac.labels import LABEL_VALUES, LV, MYOCARDIUM, RV, Structure
 from semiseg.errors import SemiSegError
 from semiseg.imaging.cine import Cine
 from semiseg.imaging.geometry import Array
@@ -58,6 +58,16 @@ def checked_labels(labels: Cine, label_map: Mapping[int, str] | None = None) -> 
             f"{_ADVICE}{_suggestion(labels.pixels[fullest])}"
         )
     return mapped
+
+
+def surrounds(frame: Array, cavity: Structure) -> bool:
+    """Whether the myocardium of one frame's labels lies around that ventricle."""
+    return wall_share(frame, cavity.value, MYOCARDIUM.value) >= MIN_WALL_SHARE
+
+
+def check_ventricles(frame: Array, where: str = "") -> None:
+    if surrounds(frame, RV) and not surrounds(frame, LV):
+        raise SemiSegError(f"LV and RV are swapped{where}: the myocardium surrounds the RV's label")
 
 
 def _suggestion(pixels: Array) -> str:

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from semiseg.cardiac.label_check import checked_labels, mapped_labels
+from semiseg.cardiac.label_check import check_ventricles, checked_labels, mapped_labels
 from semiseg.cardiac.measure import Reading
 from semiseg.errors import SemiSegError, about
 from semiseg.faults import Metrics
 from semiseg.files import read_json, write_json
 from semiseg.imaging.acdc import is_acdc_folder, read_acdc_labels
 from semiseg.imaging.cine import Cine
-from semiseg.imaging.files import read_file, without_suffix
+from semiseg.imaging.files import format_of, read_file, without_suffix
 from semiseg.imaging.geometry import POSITION_TOLERANCE_MM, Array, Geometry
 
 LABELS_FILE = "labels.nii.gz"
@@ -46,13 +46,26 @@ def write_labels(path: Path, labels: Cine, reading: Reading, metrics: Metrics) -
     )
 
 
-def read_labels(path: Path, label_map: Mapping[int, str] | None = None) -> tuple[Cine, Reading]:
-    """A label file, a result's folder or an ACDC patient's folder."""
+def read_labels(
+    path: Path, label_map: Mapping[int, str] | None = None, *, image: Cine | None = None
+) -> tuple[Cine, Reading]:
+    """A label file, a result's folder or an ACDC patient's folder.
+
+    Slicer's segmentation goes by what its segments are called, unless there is a `label_map`. It may be cropped, so
+    it is laid on the grid of the `image` that it was drawn on, if that is given.
+    """
     if (path / LABELS_FILE).is_file():
         path = path / LABELS_FILE
     with about(path):
         if path.is_dir() and not is_acdc_folder(path):
             raise SemiSegError(f"the folder holds neither {LABELS_FILE} nor an ACDC patient")
+        if not label_map and format_of(path) == "NRRD":
+            from semiseg.export.seg_nrrd import names_its_segments, read_segmentation  # Slicer comes without pynrrd
+
+            if names_its_segments(path):
+                labels = read_segmentation(path, image)
+                check_ventricles(labels.pixels[0])
+                return labels, Reading.of(labels)
         labels = read_acdc_labels(path) if path.is_dir() else read_file(path)
         if path.is_file() and _sidecar(path).exists():
             return _with_sidecar(labels, _sidecar(path), label_map)

@@ -11,14 +11,15 @@ import numpy as np
 from semiseg.cardiac.labels import STRUCTURES, Structure
 from semiseg.errors import SemiSegError, about, first_line
 from semiseg.files import replacing
-from semiseg.imaging.cine import check_size
+from semiseg.imaging.cine import Cine, check_size
 from semiseg.imaging.geometry import LPS_TO_RAS, Array, Geometry, complete_affine
-from semiseg.imaging.nrrd import SLICE_ORIGINS
+from semiseg.imaging.nrrd import SLICE_ORIGINS, with_slice_origins
 
 SUFFIX = ".seg.nrrd"
 _LPS = "left-posterior-superior"
 _TO_LPS = {_LPS: np.eye(4), "right-anterior-superior": LPS_TO_RAS}
 _GRID_TOLERANCE_VOXELS = 0.05
+_DEFAULT_NAME = re.compile(r"Segment_\d+")
 
 
 def terminology_entry(structure: Structure) -> str:
@@ -41,8 +42,10 @@ def write_seg_nrrd(path: Path, labels: Array, geometry: Geometry, structures: Se
         "Segmentation_ContainedRepresentationNames": "Binary labelmap|",
         "Segmentation_ReferenceImageExtentOffset": "0 0 0",
     }
+    origins_tag = ""
     if not geometry.evenly_spaced:
         header[SLICE_ORIGINS] = " ".join(f"{value:.4f}" for value in geometry.slice_origins_mm.ravel())
+        origins_tag = f"{SLICE_ORIGINS}:{header[SLICE_ORIGINS]}|"
     for index, structure in enumerate(structures):
         fields = {
             "ID": structure.key,
@@ -53,11 +56,33 @@ def write_seg_nrrd(path: Path, labels: Array, geometry: Geometry, structures: Se
             "LabelValue": structure.value,
             "Layer": 0,
             "Extent": " ".join(f"0 {size - 1}" for size in voxels.shape),
-            "Tags": f"TerminologyEntry:{terminology_entry(structure)}|",
+            "Tags": f"{origins_tag}TerminologyEntry:{terminology_entry(structure)}|",
         }
         header |= {f"Segment{index}_{name}": value for name, value in fields.items()}
     with replacing(path) as partial, partial.open("wb") as file:
         nrrd.write(file, voxels, header, compression_level=1)
+
+
+def names_its_segments(path: Path) -> bool:
+    """Whether a NRRD file is Slicer's segmentation, whatever its suffix, and says more than its label values do.
+
+    Slicer calls the segments of a plain label file Segment_1 and so on.
+    """
+    try:
+        with path.open("rb") as file:
+            segments = _segments(nrrd.read_header(file))
+    except Exception:  # whichever reader comes next names the damage
+        return False
+    return any(_meanings(segment) or not _DEFAULT_NAME.fullmatch(_name(segment)) for segment in segments)
+
+
+def read_segmentation(path: Path, image: Cine | None = None) -> Cine:
+    """As one frame of labels: on the grid of `image`, or else on the file's own."""
+    if image is None:
+        with about(path):
+            header, layers, affine = _read(path)
+            image = with_slice_origins(Cine.from_stored(layers[0].T[None], affine), header)
+    return Cine(pixels=read_seg_nrrd(path, image.geometry, image.pixels.shape[1:])[None], geometry=image.geometry)
 
 
 def read_seg_nrrd(path: Path, geometry: Geometry, shape: tuple[int, ...]) -> Array:
@@ -67,14 +92,14 @@ def read_seg_nrrd(path: Path, geometry: Geometry, shape: tuple[int, ...]) -> Arr
         labels, names = np.zeros(shape, np.uint8), dict[Structure, str]()
         unclaimed = layers != 0
         for segment in _segments(header):
-            name, layer = segment.get("Name") or segment["ID"], int(segment.get("Layer", 0))
+            name, layer = _name(segment), int(segment.get("Layer", 0))
             if not 0 <= layer < len(layers) or "LabelValue" not in segment:
                 raise SemiSegError(f'the segment "{name}" has no layer or label value; save it again in Slicer')
             mask = layers[layer] == int(segment["LabelValue"])
             if not mask.any():
                 continue
             unclaimed[layer] &= ~mask
-            structure = _identify(segment, name)
+            structure = _identify(segment)
             if structure in names:
                 raise SemiSegError(f'the segments "{names[structure]}" and "{name}" both stand for {structure.name}')
             places = _places(np.argwhere(mask), affine, geometry, shape)
@@ -113,22 +138,30 @@ def _segments(header: dict[str, Any]) -> list[dict[str, str]]:
     return list(segments.values())
 
 
-def _identify(segment: dict[str, str], name: str) -> Structure:
-    """Its ID, its terminology and its name may each tell, but they must not disagree."""
-    words = {" ".join(word.replace("_", " ").split()).casefold() for word in (segment["ID"], name)}
+def _name(segment: dict[str, str]) -> str:
+    return segment.get("Name") or segment["ID"]
+
+
+def _meanings(segment: dict[str, str]) -> list[Structure]:
+    """Its ID, its terminology and its name may each tell."""
+    words = {" ".join(word.replace("_", " ").split()).casefold() for word in (segment["ID"], _name(segment))}
     kind = re.search(r"TerminologyEntry:[^~|]*~[^~|]*~SCT\^(\d+)\^", segment.get("Tags", ""))
-    found = [
+    return [
         structure
         for structure in STRUCTURES
         if words & {structure.key, structure.name.casefold(), structure.snomed_meaning.casefold()}
         or (kind and kind[1] == structure.snomed_code)
     ]
+
+
+def _identify(segment: dict[str, str]) -> Structure:
+    found, name = _meanings(segment), _name(segment)
     if len(found) > 1:
         meanings = " and ".join(structure.name for structure in found)
         raise SemiSegError(f'the ID, name and terminology of the segment "{name}" disagree: they say {meanings}')
     if not found:
         known = ", ".join(structure.name for structure in STRUCTURES)
-        raise SemiSegError(f'the segment "{name}" is none of {known}; rename or remove it')
+        raise SemiSegError(f'the segment "{name}" is none of {known}; rename or remove it, or give --label-map')
     return found[0]
 
 

@@ -1,5 +1,7 @@
 """NRRD, with Slicer's sequences and multi-volumes."""
 
+import re
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -52,14 +54,21 @@ def read_nrrd(path: Path) -> Cine:
     affine = complete_affine(steps[space] * to_lps, origin * to_lps)
     times = _frame_times(header, others[0]) if others else None
     cine = Cine.from_stored(voxels, affine, scanner_space=name in _TO_LPS, frame_times_ms=times)
-    return _with_origins(cine, header[SLICE_ORIGINS]) if SLICE_ORIGINS in header else cine
+    return with_slice_origins(cine, header)
 
 
-def _with_origins(cine: Cine, text: str) -> Cine:
+def with_slice_origins(cine: Cine, header: Mapping[str, Any]) -> Cine:
+    """With uneven slices where they lie. Of a segmentation that Slicer saves again, only the segments' tags last."""
+    tags = "|".join(value for key, value in header.items() if re.fullmatch(r"Segment\d+_Tags", key))
+    tagged = re.search(rf"{SLICE_ORIGINS}:([^|]*)", tags)
+    if not (text := header.get(SLICE_ORIGINS, tagged and tagged[1])):
+        return cine
     origins, regular = np.array(text.split(), float).reshape(-1, 3), cine.geometry.slice_origins_mm
     same_ends = np.allclose((origins[[0, -1]] - regular[[0, -1]]) @ cine.geometry.normal, 0, atol=POSITION_TOLERANCE_MM)
     if origins.shape != regular.shape or not same_ends:
-        raise SemiSegError(f"its slices are uneven, and its field {SLICE_ORIGINS} no longer fits its grid")
+        raise SemiSegError(
+            f"its slices are uneven, and its field {SLICE_ORIGINS} no longer fits its grid; was it cropped?"
+        )
     return replace(cine, geometry=replace(cine.geometry, slice_origins_mm=origins))
 
 

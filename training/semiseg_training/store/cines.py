@@ -7,9 +7,9 @@ from pathlib import Path
 import nrrd
 import numpy as np
 
-from semiseg.cardiac.frame import MIN_WALL_SHARE, wall_share
 from semiseg.cardiac.intensity import intensity_range, liveliest_frame
-from semiseg.cardiac.labels import LABEL_VALUES, LV, MYOCARDIUM, RV, STRUCTURES
+from semiseg.cardiac.label_check import check_ventricles, surrounds
+from semiseg.cardiac.labels import LABEL_VALUES, LV, STRUCTURES
 from semiseg.errors import SemiSegError, about
 from semiseg.export.seg_nrrd import SUFFIX, read_seg_nrrd, write_seg_nrrd
 from semiseg.files import replacing
@@ -116,13 +116,11 @@ class Cines:
             missing = [structure for structure in STRUCTURES if not (labels[frame] == structure.value).any()]
             if len(missing) == len(STRUCTURES):
                 raise SemiSegError(f"frame {frame} has no labels, so it cannot be approved")
-            walled = [s for s in (LV, RV) if wall_share(labels[frame], s.value, MYOCARDIUM.value) >= MIN_WALL_SHARE]
-            if walled == [RV]:
-                raise SemiSegError(f"LV and RV are swapped in frame {frame}: the myocardium surrounds the RV's label")
+            check_ventricles(labels[frame], f" in frame {frame}")
             if missing:
                 names = " or ".join(structure.name for structure in missing)
                 doubts.append(f"frame {frame} has no {names}, which would be learnt as background")
-            elif not walled:
+            elif not surrounds(labels[frame], LV):
                 doubts.append(f"the myocardium does not surround the LV in frame {frame}")
         return doubts
 

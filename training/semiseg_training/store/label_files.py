@@ -6,16 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from semiseg.cardiac.label_file import read_labels
-from semiseg.cardiac.measure import Reading
+from semiseg.cardiac.label_file import LABELS_FILE, read_labels
 from semiseg.errors import SemiSegError, about
-from semiseg.export.seg_nrrd import SUFFIX, read_seg_nrrd
 from semiseg.imaging.acdc import is_acdc_folder
 from semiseg.imaging.cine import Cine
 from semiseg.imaging.geometry import Array
 from semiseg.imaging.photo import Photo
-from semiseg.lesion.result import read_result
-from semiseg_training.store.kind import turns
+from semiseg.lesion.result import MASK_FILE, read_result
+from semiseg.results import read_drawn
+from semiseg_training.store.kind import Turn, turns
 from semiseg_training.store.records import Image, Submission
 
 _SAME_PLACE_MM = 0.2
@@ -43,37 +42,49 @@ class LabelFile:
             )
         if not (mask.any() or self.confirmed):
             return None
-        drawn = mask if reading.model and not reading.edited else None
+        drawn = self._drawn(mask[None, None], edited=reading.edited) if reading.model else None
+        drawn = None if drawn is None else drawn[0, 0].astype(bool)
         return Submission(labels=mask, drawn=drawn, model=reading.model or None, confirmed=self.confirmed)
 
     def _of_cine(self, cine: Cine) -> Submission | None:
-        frames, reading = len(cine.pixels), Reading()
-        if self.path.name.lower().endswith(SUFFIX) and not self.label_map:
-            found = read_seg_nrrd(self.path, cine.geometry, cine.pixels.shape[1:])[None]
-        else:
-            source, reading = read_labels(self.path, self.label_map)
-            # ACDC's headers hold no positions, and its 4D files disagree with their own labels.
-            found = source.pixels if is_acdc_folder(self.path) else _on_grid(source, cine)
+        source, reading = read_labels(self.path, self.label_map, image=cine)
+        # ACDC's headers hold no positions, and its 4D files disagree with their own labels.
+        turn = next(turns(3)) if is_acdc_folder(self.path) else _turn_onto(source, cine)
+        frames, found = len(cine.pixels), source.pixels
         if self.frame is not None and not 0 <= self.frame < frames:
             raise SemiSegError(f"--frame must be from 0 to {frames - 1}, got {self.frame}")
         if len(found) != frames and (len(found) > 1 or self.frame is None):
             advice = "; say with --frame which one it is" * (len(found) == 1)
             raise SemiSegError(f"it has {len(found)} of the image's {frames} frames{advice}")
-        labels = found
-        if len(found) != frames:
-            labels = np.zeros((frames, *found.shape[1:]), np.uint8)
-            labels[self.frame] = found[0]
+
+        def placed(pixels: Array) -> Array:
+            turned = np.stack([turn(frame) for frame in pixels])
+            if len(turned) == frames:
+                return turned
+            whole = np.zeros((frames, *turned.shape[1:]), np.uint8)
+            whole[self.frame] = turned[0]
+            return whole
+
+        labels, drawn = placed(found), self._drawn(found, edited=reading.edited) if reading.model else None
         approved = [frame for frame in range(frames) if labels[frame].any() and self.frame in (None, frame)]
         if not approved:
             return None
         return Submission(
             labels=labels,
             approved_frames=approved,
-            drawn=labels if reading.model and not reading.edited else None,
+            drawn=None if drawn is None else placed(drawn),
             model=reading.model,
             phases=reading.phases,
             confirmed=self.confirmed,
         )
+
+    def _drawn(self, labels: Array, *, edited: bool) -> Array | None:
+        """A result's `labels`, (frame, slice, row, column), as its model drew them. None if that is not known."""
+        if not edited:
+            return labels
+        if self.path.is_dir():
+            return read_drawn(self.path, labels.shape)
+        return read_drawn(self.path.parent, labels.shape) if self.path.name in (LABELS_FILE, MASK_FILE) else None
 
 
 def _corners_mm(cine: Cine) -> Array:
@@ -82,12 +93,12 @@ def _corners_mm(cine: Cine) -> Array:
     return np.asarray(indices[..., ::-1] @ cine.geometry.affine[:3, :3].T + cine.geometry.affine[:3, 3])
 
 
-def _on_grid(labels: Cine, cine: Cine) -> Array:
+def _turn_onto(labels: Cine, cine: Cine) -> Turn:
     """By position: converters often store the same voxels with an axis reversed."""
     ours, theirs = _corners_mm(labels), _corners_mm(cine)
     for turn in turns(3):
         if turn(labels.pixels[0]).shape == cine.pixels.shape[1:] and np.abs(turn(ours) - theirs).max() < _SAME_PLACE_MM:
-            return np.stack([turn(frame) for frame in labels.pixels])
+            return turn
     sizes = [" x ".join(map(str, each.pixels.shape[:0:-1])) for each in (labels, cine)]
     fault = "in another place or at another spacing" if sizes[0] == sizes[1] else "{} voxels against {}".format(*sizes)
     raise SemiSegError(f"it lies on another grid than the image ({fault}); was it drawn on this image?")
