@@ -11,6 +11,7 @@ from semiseg.cardiac.labels import STRUCTURES
 from semiseg.cardiac.measure import Reading, measure
 from semiseg.export.seg_nrrd import read_seg_nrrd, terminology_entry, write_seg_nrrd
 from semiseg.imaging.geometry import Geometry, complete_affine
+from semiseg.lesion.labels import SKIN_LESION
 from semiseg.scene.bundle import StandaloneScene
 from semiseg.scene.segments import labels_of, start_segments, with_labels
 from semiseg.scene.snapshot import Layer, SegmentState, Snapshot, restore_snapshot, take_snapshot
@@ -121,25 +122,31 @@ def test_segments_that_nobody_named_go_by_their_values(tmp_path, small):
     assert volumes(measure_labels(path)) == pytest.approx(volumes(measure(small.labels)), abs=0.01)
 
 
-def test_uneven_slices_keep_their_places_when_slicer_saves_the_file_again(tmp_path, small):
-    uneven = with_slices(small.labels, [0, 1, 3, 4, 5, 6, 7])
-    geometry = replace(uneven.geometry, affine=uneven.geometry.affine * [1, 1, 7 / 6, 1])
-    write_seg_nrrd(tmp_path / "a.seg.nrrd", uneven.pixels[0], geometry)
+@pytest.mark.parametrize("order", [1, -1])
+def test_uneven_slices_keep_their_places_when_slicer_saves_the_file_again(tmp_path, small, order):
+    path, uneven = tmp_path / "a.seg.nrrd", with_slices(small.labels, [0, 1, 3, 4, 5, 6, 7][::order])
+    affine = uneven.geometry.affine * [1, 1, order * 7 / 6, 1]
+    affine[:3, 3] = uneven.geometry.slice_origins_mm[0]
+    write_seg_nrrd(path, uneven.pixels[0], replace(uneven.geometry, affine=affine))
     home = StandaloneScene()
     node = home.scene.AddNewNodeByClass("vtkMRMLSegmentationNode")
     storage = home.scene.AddNewNodeByClass("vtkMRMLSegmentationStorageNode")
-    storage.SetFileName(str(tmp_path / "a.seg.nrrd"))
-    assert storage.ReadData(node)
-    for crop, name in ((True, "cropped.seg.nrrd"), (False, "a.seg.nrrd")):
-        storage.SetCropToMinimumExtent(crop)
-        storage.SetFileName(str(tmp_path / name))
-        assert storage.WriteData(node)
-    with pytest.raises(SemiSegError, match="was it cropped"):
-        measure_labels(tmp_path / "cropped.seg.nrrd")
-    assert "SemiSeg_SliceOrigins" not in nrrd.read_header(str(tmp_path / "a.seg.nrrd"))
-    metrics = measure_labels(tmp_path / "a.seg.nrrd", accept_gaps=True)
+    storage.SetFileName(str(path))
+    assert storage.ReadData(node) and storage.WriteData(node)
+    voxels, header = nrrd.read(str(path))
+    assert "SemiSeg_SliceOrigins" not in header and voxels.shape[2] < 7
+    metrics = measure_labels(path, accept_gaps=True)
     assert metrics["warnings"][0].startswith("missing_slice")
     assert volumes(metrics) == pytest.approx(volumes(measure(uneven, Reading(accept_gaps=True))), abs=0.01)
+    nrrd.write(str(path), voxels, header | {"space directions": header["space directions"] * 0.9})
+    with pytest.raises(SemiSegError, match="no longer fits its grid"):
+        measure_labels(path)
+
+
+def test_a_lesions_segmentation_is_sent_to_its_mask(tmp_path):
+    write_seg_nrrd(tmp_path / "mask.seg.nrrd", LABELS == 1, grid(), [SKIN_LESION])
+    with pytest.raises(SemiSegError, match=r"is a lesion, whose outline is read from a mask such as mask\.png"):
+        measure_labels(tmp_path / "mask.seg.nrrd")
 
 
 def test_layers_are_read_apart(tmp_path):

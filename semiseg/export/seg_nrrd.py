@@ -14,6 +14,7 @@ from semiseg.files import replacing
 from semiseg.imaging.cine import Cine, check_size
 from semiseg.imaging.geometry import LPS_TO_RAS, Array, Geometry, complete_affine
 from semiseg.imaging.nrrd import SLICE_ORIGINS, with_slice_origins
+from semiseg.lesion.labels import FINDINGS
 
 SUFFIX = ".seg.nrrd"
 _LPS = "left-posterior-superior"
@@ -159,6 +160,8 @@ def _identify(segment: dict[str, str]) -> Structure:
     if len(found) > 1:
         meanings = " and ".join(structure.name for structure in found)
         raise SemiSegError(f'the ID, name and terminology of the segment "{name}" disagree: they say {meanings}')
+    if not found and segment["ID"] in FINDINGS:
+        raise SemiSegError(f'the segment "{name}" is a lesion, whose outline is read from a mask such as mask.png')
     if not found:
         known = ", ".join(structure.name for structure in STRUCTURES)
         raise SemiSegError(f'the segment "{name}" is none of {known}; rename or remove it, or give --label-map')

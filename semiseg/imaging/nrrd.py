@@ -63,13 +63,19 @@ def with_slice_origins(cine: Cine, header: Mapping[str, Any]) -> Cine:
     tagged = re.search(rf"{SLICE_ORIGINS}:([^|]*)", tags)
     if not (text := header.get(SLICE_ORIGINS, tagged and tagged[1])):
         return cine
-    origins, regular = np.array(text.split(), float).reshape(-1, 3), cine.geometry.slice_origins_mm
-    same_ends = np.allclose((origins[[0, -1]] - regular[[0, -1]]) @ cine.geometry.normal, 0, atol=POSITION_TOLERANCE_MM)
-    if origins.shape != regular.shape or not same_ends:
-        raise SemiSegError(
-            f"its slices are uneven, and its field {SLICE_ORIGINS} no longer fits its grid; was it cropped?"
-        )
-    return replace(cine, geometry=replace(cine.geometry, slice_origins_mm=origins))
+    origins, geometry = np.array(text.split(), float).reshape(-1, 3), cine.geometry
+    affine, normal = geometry.affine.copy(), geometry.normal
+    step_mm = affine[:3, 2] @ normal
+    # Slicer also crops a segmentation to its labelled slices, and may reverse them.
+    origins = origins if (origins[-1] - origins[0]) @ normal * step_mm > 0 else origins[::-1]
+    before = round((affine[:3, 3] - origins[0]) @ normal / step_mm)
+    after = len(origins) - before - cine.pixels.shape[1]
+    affine[:3, 3] -= before * affine[:3, 2]
+    ends_mm = affine[:3, 3] @ normal + np.array([0, len(origins) - 1]) * step_mm
+    if min(before, after) < 0 or not np.allclose(origins[[0, -1]] @ normal, ends_mm, 0, POSITION_TOLERANCE_MM):
+        raise SemiSegError(f"its slices are uneven, and its field {SLICE_ORIGINS} no longer fits its grid")
+    pixels = np.pad(cine.pixels, ((0, 0), (before, after), (0, 0), (0, 0)))
+    return replace(cine, pixels=pixels, geometry=replace(geometry, affine=affine, slice_origins_mm=origins))
 
 
 def _steps(header: Any, kinds: list[str]) -> Array:
