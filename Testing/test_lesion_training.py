@@ -10,7 +10,7 @@ import torch
 
 import semiseg
 from photos import TINY, photo_dataset, skin
-from semiseg.device import choose_device
+from semiseg.device import Device, choose_device
 from semiseg.files import write_json
 from semiseg.imaging.photo import Photo
 from semiseg.networks.sauf_net import Decomposition, SAUFNet
@@ -46,7 +46,7 @@ def method_of(cache, network=TINY, **objective):
 
 
 def losses_of(method, progress=0.9):
-    return method.losses(np.random.default_rng(0), progress)
+    return method.losses(np.random.default_rng(0), progress) | method.finish()
 
 
 def test_the_total_is_the_papers_in_both_stages(cache):
@@ -82,6 +82,18 @@ def test_each_view_has_its_switch(cache):
     assert method_of(cache, wavelet_view=False).views == [colour_view]
     neither = losses_of(method_of(cache, colour_view=False, wavelet_view=False))
     assert neither["consistency"] != losses_of(method_of(cache))["consistency"]
+
+
+def test_a_batch_is_augmented_on_the_networks_device(cache):
+    """The meta device holds no values, so any trip through the CPU raises."""
+    method = method_of(cache)
+    every = {name: 1.0 for name in vars(method.recipe.augmentation) if name.endswith("_share")}
+    settings = replace(
+        method.recipe.augmentation, **every | {"fill_share": 0.2, "beside_share": 0.2, "camera_share": 8}
+    )
+    method.recipe, method.device = replace(method.recipe, augmentation=settings), Device(torch.device("meta"), "meta")
+    images, targets = method._batch(8, np.random.default_rng(0))
+    assert images.is_meta and images.shape == (18, 3, 64, 64) and targets.is_meta and targets.shape == (2, 1, 64, 64)
 
 
 def unlabelled_terms(method):

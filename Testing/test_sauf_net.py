@@ -22,6 +22,8 @@ from semiseg_training.lesion.adversary import Adversary
 from semiseg_training.lesion.augment import Augmentation, random_view
 from semiseg_training.recipe import read_recipe
 
+CPU = torch.device("cpu")
+
 
 @pytest.fixture(autouse=True)
 def seeded():
@@ -163,7 +165,7 @@ def test_an_image_never_gets_its_own_appearance(batch, count):
 
 
 def test_the_adversarys_losses():
-    adversary = Adversary(4, 2e-4, torch.device("cpu"))
+    adversary = Adversary(4, 2e-4, CPU)
     real, fake, errors = 9 * torch.rand(2, 3, 4, 2, 2), torch.rand(2, 3, 4, 2, 2), torch.rand(2, 3, 1, 6, 6)
     with torch.no_grad():
         validity, uncertainty = (head.numpy() for head in adversary.discriminator(real.flatten(0, 1)))
@@ -176,10 +178,11 @@ def test_the_adversarys_losses():
 
 
 def test_feedback_trains_only_the_network_and_the_adversary_only_itself():
-    adversary = Adversary(4, 2e-4, torch.device("cpu"))
+    adversary = Adversary(4, 2e-4, CPU)
     features, errors = torch.rand(2, 3, 4, 2, 2, requires_grad=True), torch.rand(2, 3, 1, 6, 6, requires_grad=True)
     before = [weight.clone() for weight in adversary.parameters()]
-    adversary.learn(features, errors)
+    adversary.watch(features, errors)
+    assert set(adversary.learn()) == {"discriminator", "generators"} and not adversary.learn()
     assert features.grad is None and errors.grad is None
     assert not any(map(torch.equal, before, adversary.parameters()))
     adversary.zero_grad()
@@ -188,21 +191,29 @@ def test_feedback_trains_only_the_network_and_the_adversary_only_itself():
 
 
 def test_the_haar_transform():
-    assert views.haar(np.array([[[1.0], [2]], [[3], [5]]])).ravel().tolist() == [5.5, -1.5, -2.5, 0.5]
-    image = np.random.default_rng(0).random((8, 12, 3))
-    np.testing.assert_allclose(views.inverse_haar(views.haar(image)), image)
+    assert views.haar(torch.tensor([[[1.0, 2], [3, 5]]])).ravel().tolist() == [5.5, -1.5, -2.5, 0.5]
+    image = torch.rand(3, 8, 12, dtype=torch.float64)
+    assert_close(views.inverse_haar(views.haar(image)), image)
 
 
 def test_a_wavelet_view_keeps_coarse_shape_and_a_colour_view_keeps_all_of_it():
-    random = np.random.default_rng(0)
-    image = random.uniform(0.4, 0.6, (16, 16, 3)).astype(np.float32)
+    random, image = np.random.default_rng(0), 0.4 + 0.2 * torch.rand(3, 16, 16)
     changed = views.wavelet_view(image, random)
-    assert np.abs(changed - image).mean() > 0.005
-    np.testing.assert_allclose(*(x.reshape(4, 4, 4, 4, 3).mean((1, 3)) for x in (changed, image)), atol=1e-6)
-    image[:, :9], image[:, 9:] = (0.4, 0.25, 0.2), (0.8, 0.7, 0.6)
-    seen = [views.colour_view(image, random) for _ in range(30)]
+    assert (changed - image).abs().mean() > 0.005
+    assert_close(*(x.reshape(3, 4, 4, 4, 4).mean((2, 4)) for x in (changed, image)), atol=1e-6, rtol=0)
+    image[..., :9], image[..., 9:] = torch.tensor([[0.4, 0.25, 0.2], [0.8, 0.7, 0.6]])[..., None, None]
+    seen = [views.colour_view(image, random).permute(1, 2, 0).numpy() for _ in range(30)]
     assert all(np.ptp(view[:, :9], (0, 1)).max() < 1e-6 and view[0, 8].sum() < view[0, 9].sum() for view in seen)
     assert 0 < sum(np.ptp(view, 2).max() == 0 for view in seen) < 15  # grey
+
+
+@pytest.mark.parametrize("lesion", [0, 255])
+def test_every_artefact_together_leaves_a_picture_with_no_lesion_or_no_skin_finite(lesion):
+    shares = ("camera", "dark_corner", "hair", "ruler", "patch", "flat", "far")
+    settings, random = Augmentation(colour=1, **{f"{name}_share": 1 for name in shares}), np.random.default_rng(0)
+    for _ in range(10):
+        image, _ = random_view(skin((80, 80))[0], np.full((80, 80), lesion, np.uint8), 64, settings, random, CPU)
+        assert image.min() >= 0 and image.max() <= 1 and image.std() > 0.01
 
 
 def test_framing_moves_a_picture_and_its_mask_together():
@@ -210,6 +221,7 @@ def test_framing_moves_a_picture_and_its_mask_together():
     settings = Augmentation(zoom=1.35, turn_share=0.5, fill_share=0.3, far_share=0.3, beside_share=0.1)
     random = np.random.default_rng(0)
     for _ in range(40):
-        image, target = random_view(pixels, mask * np.uint8(255), 64, settings, random)
+        image, target = random_view(pixels, mask * np.uint8(255), 64, settings, random, CPU)
+        image, target = image.permute(1, 2, 0).numpy(), target[0].numpy()
         assert (np.abs(image[target > 0.99] * 255 - (105, 62, 44)) < 15).all()
         assert not (np.abs(image[target < 0.01] * 255 - (105, 62, 44)) < 10).all(-1).any()

@@ -32,11 +32,19 @@ taught_after_draws = 0
 LESION = """
 extends = "default"
 [run]
-steps = 3
+steps = 6
+batches = {batches}
+mixed_precision = false
+eight_bit = false
+[optimiser]
+name = "sgd"
+rate = 0.05
 [batch]
 labelled = 2
 [objective]
-supervised_share = 0.3
+supervised_share = 0.1
+feedback = 20
+adversary_rate = 0.02
 """
 
 
@@ -62,6 +70,10 @@ def start(processes, dataset, output, recipe, *options):
     return subprocess.Popen([sys.executable, *torchrun, *command], env=environment, **pipes)
 
 
+def weights(folder):
+    return load_file(folder / "weights.safetensors")
+
+
 def finish(process):
     output, _ = process.communicate(timeout=600)
     assert process.returncode == 0, output
@@ -78,14 +90,17 @@ def test_two_processes_stop_together_and_resume_to_the_weights_of_one(dataset, t
     assert finish(start(2, dataset, watch.output, recipe)).count("Wrote ") == 1
     finish(start(1, dataset, tmp_path / "one", CARDIAC.format(steps=12, batches=2)))
 
-    two, one = (load_file(tmp_path / name / "weights.safetensors") for name in ("two", "one"))
+    two, one = (weights(tmp_path / name) for name in ("two", "one"))
     torch.testing.assert_close(two, one, atol=1e-4, rtol=1e-3)
-    parent = load_file(model_folder(None, task="cardiac") / "weights.safetensors")
+    parent = weights(model_folder(None, task="cardiac"))
     assert (two["heads.0_3.0.weight"] - parent["heads.0_3.0.weight"]).abs().max() > 5e-4
     assert json.loads((watch.output / "model.json").read_text())["training"]["batches"] == 2
 
 
-def test_two_processes_train_every_part_of_sauf_net(tmp_path, tiny_lesion_model):
-    photo_dataset(tmp_path / "photos", 4)
-    finish(start(2, tmp_path / "photos", tmp_path / "model", LESION, "--model", tiny_lesion_model))
-    assert "discriminator" in (tmp_path / "model" / "log.csv").read_text()
+def test_two_processes_train_every_part_of_sauf_net_as_one_does(tmp_path, tiny_lesion_model):
+    photos = photo_dataset(tmp_path / "photos", 4)
+    for name, processes in (("two", 2), ("one", 1)):
+        recipe = LESION.format(batches=2 // processes)
+        finish(start(processes, photos, tmp_path / name, recipe, "--model", tiny_lesion_model))
+    assert "discriminator" in (tmp_path / "two" / "log.csv").read_text()
+    torch.testing.assert_close(*(weights(tmp_path / name) for name in ("two", "one")), atol=1e-4, rtol=1e-3)

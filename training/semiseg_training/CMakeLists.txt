@@ -21,6 +21,7 @@ semiseg_package(semiseg_training
     curves.py
     lesion/__init__.py
     lesion/adversary.py
+    lesion/artefacts.py
     lesion/augment.py
     lesion/cache.py
     lesion/corruptions.py
@@ -39,6 +40,7 @@ semiseg_package(semiseg_training
     rank.py
     recipe.py
     scores.py
+    smoothing.py
     splits.py
     step.py
     store/__init__.py

@@ -1,9 +1,10 @@
 """One step of training: its batches' gradients, from this process and the team's others, and the update."""
 
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence, Sized
 from contextlib import nullcontext
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,26 +18,27 @@ from semiseg_training.optimisers import Optimisation
 from semiseg_training.recipe import Run
 
 
-class Method(Protocol):
-    @property
-    def network(self) -> nn.Module: ...
+class Method(ABC):
+    network: nn.Module
+    validation: Sized
+    helpers: Sequence[Any] = ()  # whatever else it trains, and a checkpoint must hold: each has a `state_dict`
 
-    @property
-    def helpers(self) -> Sequence[Any]:
-        """Whatever else it trains, and a checkpoint must hold: each has a `state_dict`."""
-
-    @property
-    def validation(self) -> Sized: ...
-
+    @abstractmethod
     def describe(self) -> dict[str, int]:
         """How much data it trains on, for the model's card."""
 
-    def begin(self, step: int, progress: float, average: Any) -> None:
+    def begin(self, step: int, progress: float, average: Any) -> None:  # noqa: B027
         """Before a step's batches, in every process. `average` is the moving average of `network`."""
 
+    @abstractmethod
     def losses(self, random: np.random.Generator, progress: float) -> dict[str, Tensor]:
         """Draw a batch with `random` and return its named losses. The one called "loss" is minimised."""
 
+    def finish(self) -> dict[str, Tensor]:
+        """After a step's batches, in every process. Returns the losses of any helpers that learn from them."""
+        return {}
+
+    @abstractmethod
     def validate(self, network: Any) -> dict[str, float]:
         """Scores of a network like `network`; higher is better for the first. Empty without validation cases."""
 
@@ -93,7 +95,7 @@ class Stepper:
             self.scaler.step(optimiser)
         self.scaler.update()
         self._follow(1 / max(1.0, self.run.average_share * step))
-        return dict(totals)
+        return dict(totals) | {name: loss.item() for name, loss in self.method.finish().items()}
 
     def _set_norms(self, *, learning: bool) -> None:
         """Only a step's first batch moves the running statistics, as the leader's are the ones that are kept."""

@@ -6,9 +6,9 @@ from collections.abc import Callable
 import numpy as np
 import torch
 from torch import Tensor, fft
-from torch.nn import functional
 
 from semiseg.imaging.geometry import Array
+from semiseg_training.smoothing import centred_places, smooth_noise, smoothed
 
 Random = np.random.Generator
 
@@ -22,27 +22,12 @@ def change_appearance(images: Tensor, strength: Array | float, random: Random) -
     return images
 
 
-def smooth_noise(like: Tensor, knots: int, random: Random) -> Tensor:
-    coarse = like.new_tensor(random.standard_normal((1, len(like), knots, knots)))
-    return functional.interpolate(coarse, size=like.shape[1:], mode="bicubic", align_corners=True)[0]
-
-
 def _each(images: Tensor, random: Random, low: float, high: float) -> Tensor:
     return images.new_tensor(random.uniform(low, high, (len(images), 1, 1)))
 
 
 def _top(images: Tensor) -> Tensor:
     return images.amax((1, 2), keepdim=True) + 1e-6
-
-
-def _places(images: Tensor) -> Tensor:
-    return torch.arange(images.shape[-1], device=images.device) - images.shape[-1] / 2
-
-
-def _smoothed(images: Tensor, down_px: Tensor, across_px: Tensor) -> Tensor:
-    places = _places(images)
-    down, across = ((-(((places[:, None] - places) / width) ** 2) / 2).clamp(min=-30) for width in (down_px, across_px))
-    return down.softmax(-1) @ images @ across.softmax(-1).mT
 
 
 def _gamma(images: Tensor, random: Random) -> Tensor:
@@ -70,7 +55,7 @@ def _flow_shading(images: Tensor, random: Random) -> Tensor:
 
 def _dark_bands(images: Tensor, random: Random) -> Tensor:
     """The off-resonance bands of balanced SSFP."""
-    angle, places, period = _each(images, random, 0, math.pi), _places(images), _each(images, random, 45, 200)
+    angle, places, period = _each(images, random, 0, math.pi), centred_places(images), _each(images, random, 45, 200)
     across = places[:, None] * angle.cos() + places * angle.sin() + 4 * smooth_noise(images, 3, random)
     across = (across + period * _each(images, random, 0, 1)) % period - period / 2
     nearness = (across / _each(images, random, 1.5, 5)).square().clamp(max=30)
@@ -92,17 +77,17 @@ def _motion(images: Tensor, random: Random) -> Tensor:
 
 
 def _blur(images: Tensor, random: Random) -> Tensor:
-    return _smoothed(images, _each(images, random, 0.3, 1.3), _each(images, random, 0.3, 1.3))
+    return smoothed(images, _each(images, random, 0.3, 1.3), _each(images, random, 0.3, 1.3))
 
 
 def _sharpen(images: Tensor, random: Random) -> Tensor:
     width = _each(images, random, 0.8, 2)
-    return (images + _each(images, random, 0.3, 1.5) * (images - _smoothed(images, width, width))).relu()
+    return (images + _each(images, random, 0.3, 1.5) * (images - smoothed(images, width, width))).relu()
 
 
 def _rician_noise(images: Tensor, random: Random) -> Tensor:
     grain, level = _each(images, random, 0.1, 0.8), images.std((1, 2), keepdim=True) * _each(images, random, 0.03, 0.35)
-    noise = _smoothed(torch.randn(2, *images.shape, device=images.device), grain, grain)
+    noise = smoothed(torch.randn(2, *images.shape, device=images.device), grain, grain)
     real, imaginary = noise / noise.std((2, 3), keepdim=True) * level
     return torch.hypot(images + real, imaginary)
 

@@ -11,7 +11,8 @@ from torch.nn import functional
 
 from semiseg.cardiac.model import Preprocessing
 from semiseg.imaging.geometry import Array
-from semiseg_training.cardiac.appearance import Random, smooth_noise
+from semiseg_training.cardiac.appearance import Random
+from semiseg_training.smoothing import smooth_noise
 
 
 @dataclass(frozen=True, kw_only=True)

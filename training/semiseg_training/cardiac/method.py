@@ -23,7 +23,9 @@ from semiseg_training.cardiac.teacher import ROUND_STEPS, Lesson, Teacher
 from semiseg_training.losses import cross_entropy, dice_loss, one_class_loss, ramp, scr_loss, weighted_total
 from semiseg_training.optimisers import Optimisation
 from semiseg_training.recipe import Run
+from semiseg_training.step import Method
 
+_ALL_BACKGROUND = np.zeros((1, 1), np.uint8)  # a grid is relative, so one pixel stands for a slice of any size
 _DRAWS_OF_A_LESSON = 3
 _TAUGHT_APPEARANCE = 1.5  # the teacher saw the slice unchanged, and the student learns from the difference
 
@@ -71,7 +73,10 @@ class CardiacRecipe:
             raise SemiSegError(f"window_px must be a multiple of {self.network.size_multiple} for this network")
 
 
-class CardiacMethod:
+class CardiacMethod(Method):
+    network: SASUNetPlusPlus
+    validation: list[Entry]
+
     def __init__(self, network: SASUNetPlusPlus, recipe: CardiacRecipe, cache: Cache, device: Device) -> None:
         self.network, self.recipe, self.cache, self.device = network, recipe, cache, device
         self.labelled, self.unlabelled = Stream(), Stream()
@@ -86,8 +91,10 @@ class CardiacMethod:
         self.validation = [entry for entry in cache.entries if entry.side == "validation" and entry.labelled_frames]
         share = self.unlabelled.distinct / (self.labelled.distinct + self.unlabelled.distinct)
         self.taught = int(recipe.batch.labelled * min(share, recipe.batch.taught_share))
-        self.teacher, self.lessons = Teacher(network, recipe.preprocessing, device), list[Lesson]()
-        self.helpers = [self.teacher] if recipe.batch.taught_share else []
+        self.lessons = list[Lesson]()
+        if recipe.batch.taught_share:
+            self.teacher = Teacher(network, recipe.preprocessing, device)
+            self.helpers = [self.teacher]
 
     def describe(self) -> dict[str, int]:
         return {"labelled_slices": self.labelled.distinct, "unlabelled_slices": self.unlabelled.distinct}
@@ -113,9 +120,7 @@ class CardiacMethod:
 
     def _draw(self, stream: Stream, random: np.random.Generator) -> Lesson:
         entry, frame, index = stream[int(random.integers(len(stream)))]
-        labels = (
-            self.cache.labels(entry, frame)[index] if frame in entry.labelled_frames else np.zeros((1, 1), np.uint8)
-        )
+        labels = self.cache.labels(entry, frame)[index] if frame in entry.labelled_frames else _ALL_BACKGROUND
         return entry, frame, index, labels
 
     def _crop(self, lesson: Lesson, random: np.random.Generator) -> tuple[Tensor, Tensor]:

@@ -43,25 +43,33 @@ class Adversary(nn.Module):
             torch.optim.Adam(part.parameters(), rate, betas=(0.5, 0.999))
             for part in (self.discriminator, self.generators)
         ]
+        self._watched: list[tuple[list[Tensor], list[Tensor], list[Tensor]]] = []  # features, fakes and errors
 
     def discriminator_loss(
         self, features: Sequence[Tensor], fakes: Sequence[Tensor], errors: Sequence[Tensor]
     ) -> Tensor:
         losses = []
         for real, fake, error in zip(features, fakes, errors, strict=True):
-            validity, uncertainty = self.discriminator(real.detach())
-            target = functional.adaptive_avg_pool2d(error.detach(), uncertainty.shape[2:])
+            validity, uncertainty = self.discriminator(real)
+            target = functional.adaptive_avg_pool2d(error, uncertainty.shape[2:])
             telling = adversarial_loss(validity, True) + adversarial_loss(self.discriminator(fake.detach())[0], False)
             losses.append(telling + functional.mse_loss(uncertainty, target))
         return torch.stack(losses).mean()
 
-    def learn(self, features: Sequence[Tensor], errors: Sequence[Tensor]) -> dict[str, Tensor]:
-        """One step of the discriminator, then one of the generators. No gradient reaches the network."""
+    def watch(self, features: Sequence[Tensor], errors: Sequence[Tensor]) -> None:
+        """Keep a batch for `learn`. No gradient reaches the network."""
         count, _, rows, columns = features[0].shape
         noise = torch.randn(2, count, _NOISE_CHANNELS, rows, columns, device=features[0].device)
         fakes = [generator(z) for generator, z in zip(self.generators, noise, strict=True)]
-        telling = self._descend(0, self.discriminator_loss(features, fakes, errors))
-        fooling = torch.stack([adversarial_loss(self._frozen(fake)[0], True) for fake in fakes]).mean()
+        self._watched.append(([real.detach() for real in features], fakes, [error.detach() for error in errors]))
+
+    def learn(self) -> dict[str, Tensor]:
+        """One step of the discriminator, then one of the generators, on the batches that the team has watched."""
+        batches, self._watched = self._watched, []
+        if not batches:
+            return {}
+        telling = self._descend(0, [self.discriminator_loss(*batch) for batch in batches])
+        fooling = [adversarial_loss(self._frozen(fake)[0], True) for _, fakes, _ in batches for fake in fakes]
         return {"discriminator": telling, "generators": self._descend(1, fooling)}
 
     def feedback(self, features: Sequence[Tensor]) -> Tensor:
@@ -74,7 +82,8 @@ class Adversary(nn.Module):
         heads: tuple[Tensor, Tensor] = torch.func.functional_call(self.discriminator, weights, features)
         return heads
 
-    def _descend(self, part: int, loss: Tensor) -> Tensor:
+    def _descend(self, part: int, losses: list[Tensor]) -> Tensor:
+        loss = torch.stack(losses).mean()
         self.optimisers[part].zero_grad()
         torch.autograd.backward(loss)
         team.average_gradients(self.optimisers[part].param_groups[0]["params"])

@@ -1,7 +1,6 @@
 """SAUF-Net's objective: L = L_sup + lambda L_con + 0.05 L_asc + 0.1 lambda L_uf, after a supervised stage."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -9,7 +8,6 @@ from torch import Tensor
 
 from semiseg.device import Device
 from semiseg.errors import SemiSegError
-from semiseg.imaging.geometry import Array
 from semiseg.lesion.model import LesionModel, Preprocessing, normalise
 from semiseg.lesion.segment import segment
 from semiseg.networks.sauf_net import Architecture, Decomposition, SAUFNet
@@ -30,6 +28,7 @@ from semiseg_training.losses import Terms, ramp, weighted_total
 from semiseg_training.optimisers import Optimisation
 from semiseg_training.recipe import Run
 from semiseg_training.scores import mask_scores
+from semiseg_training.step import Method
 
 _VIEWS = {"colour": colour_view, "wavelet": wavelet_view}
 
@@ -81,7 +80,10 @@ class LesionRecipe:
             raise SemiSegError(f"size_px must be a multiple of 4, got {self.preprocessing.size_px}")
 
 
-class LesionMethod:
+class LesionMethod(Method):
+    network: SAUFNet
+    validation: list[int]
+
     def __init__(self, network: SAUFNet, recipe: LesionRecipe, cache: Cache, device: Device) -> None:
         self.network, self.recipe, self.cache, self.device = network, recipe, cache, device
         self.labelled, self.unlabelled, self.validation = (
@@ -91,31 +93,36 @@ class LesionMethod:
             raise SemiSegError("no training image has a mask")
         objective = recipe.objective
         self.adversary = Adversary(recipe.network.sadm_width, objective.adversary_rate, device.torch_device)
-        self.helpers: list[Any] = [self.adversary, *self.adversary.optimisers]
+        self.helpers = [self.adversary, *self.adversary.optimisers]
         self.views = [change for name, change in _VIEWS.items() if getattr(objective, f"{name}_view")]
 
     def describe(self) -> dict[str, int]:
         return {"labelled_images": len(self.labelled), "unlabelled_images": len(self.unlabelled)}
 
-    def _draw(self, stream: list[int], count: int, random: np.random.Generator) -> list[tuple[Array, Array]]:
-        size_px, settings = self.recipe.preprocessing.size_px, self.recipe.augmentation
+    def _draw(self, stream: list[int], count: int, random: np.random.Generator) -> list[tuple[Tensor, Tensor]]:
+        size_px, settings, device = (
+            self.recipe.preprocessing.size_px,
+            self.recipe.augmentation,
+            self.device.torch_device,
+        )
         numbers = random.choice(stream, count, replace=count > len(stream))
-        with self.device.autocast(False):
-            return [random_view(*self.cache.pair(number), size_px, settings, random) for number in numbers]
+        return [random_view(*self.cache.pair(number), size_px, settings, random, device) for number in numbers]
 
-    def begin(self, step: int, progress: float, average: SAUFNet) -> None:
-        """SAUF-Net is its own teacher."""
+    def _batch(self, unlabelled: int, random: np.random.Generator) -> tuple[Tensor, Tensor]:
+        """The unlabelled images, the labelled ones and the unlabelled ones' changed views; and the targets."""
+        labelled, targets = zip(*self._draw(self.labelled, self.recipe.batch.labelled, random), strict=True)
+        # With every image labelled, the second stream is the same images without their masks.
+        plain = [image for image, _ in self._draw(self.unlabelled or self.labelled, unlabelled, random)]
+        changed = [self.views[random.integers(len(self.views))](x, random) if self.views else x for x in plain]
+        images = torch.stack([*plain, *labelled, *changed])
+        return images.contiguous(memory_format=torch.channels_last), torch.stack(targets)
 
     def losses(self, random: np.random.Generator, progress: float) -> dict[str, Tensor]:
-        objective, batch, device = self.recipe.objective, self.recipe.batch, self.device.torch_device
+        objective, batch = self.recipe.objective, self.recipe.batch
         count = batch.unlabelled if progress >= objective.supervised_share else 0
-        labelled = self._draw(self.labelled, batch.labelled, random)
-        # With every image labelled, the second stream is the same images without their masks.
-        plain = [image for image, _ in self._draw(self.unlabelled or self.labelled, count, random)]
-        changed = [self.views[random.integers(len(self.views))](x, random) if self.views else x for x in plain]
-        images = torch.from_numpy(np.stack([*plain, *(image for image, _ in labelled), *changed]))
-        target = torch.from_numpy(np.stack([mask for _, mask in labelled]))[:, None].to(device)
-        logits, parts = self.network(normalise(images.to(device).permute(0, 3, 1, 2)))
+        with self.device.autocast(False):
+            images, target = self._batch(count, random)
+        logits, parts = self.network(normalise(images))
 
         known = slice(count, count + batch.labelled)
         terms: Terms = {"supervised": (1.0, seg_loss(logits[known], target))}
@@ -129,7 +136,7 @@ class LesionMethod:
         return weighted_total(terms)
 
     def unlabelled_terms(self, logits: Tensor, parts: Decomposition | None, target: Tensor, weight: float) -> Terms:
-        """The batch holds the unlabelled images, then the labelled ones, then the unlabelled ones' changed views."""
+        """Of the outputs for a `_batch`."""
         objective, count = self.recipe.objective, (len(logits) - len(target)) // 2
         plain, known, changed = slice(count), slice(count, -count), slice(-count, None)
         reliable = reliability_map(logits[plain], parts[plain]) if parts else None
@@ -144,11 +151,13 @@ class LesionMethod:
         if parts and reliable is not None and objective.feedback:
             errors = [torch.cat([1 - reliable, error]) for error in labelled_errors(parts[known], target)]
             with self.device.autocast(False):
-                own = self.adversary.learn((parts.structure[:-count], parts.appearance[:-count]), errors)
+                self.adversary.watch((parts.structure[:-count], parts.appearance[:-count]), errors)
                 feedback = self.adversary.feedback((parts.structure[changed], parts.appearance[changed]))
             terms["feedback"] = weight * objective.feedback, feedback
-            terms |= {name: (0.0, loss) for name, loss in own.items()}  # logged only
         return terms
+
+    def finish(self) -> dict[str, Tensor]:
+        return self.adversary.learn()
 
     def validate(self, network: SAUFNet) -> dict[str, float]:
         """Means over the images, through the inference that users get."""
