@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from semiseg.cardiac.frame import wall_share
+from semiseg.cardiac.frame import bounding_box, wall_share
 from semiseg.cardiac.labels import LV, MYOCARDIUM, RV
 from semiseg.imaging.geometry import Array
 
@@ -17,19 +17,23 @@ def remove_islands(labels: Array, pixel_spacing_mm: tuple[float, float]) -> Arra
     Keeping only the largest component would delete an RV that does not touch the septum, and half a heart
     beyond one bad slice. So each ventricle has a main part, and keeps the large parts in line with it.
     """
+    cleaned, box = np.zeros_like(labels), (..., *bounding_box(labels, margin=0))
+    labels = labels[box]
     parts, count = ndimage.label((labels == LV.value) | (labels == MYOCARDIUM.value))
     if not count:
-        return np.zeros_like(labels)
-    boxes = enumerate(ndimage.find_objects(parts), start=1)
-    scores = [_ventricle_score(labels[box] * (parts[box] == part)) for part, box in boxes]
-    kept = _in_line_with(parts, 1 + int(np.argmax(scores)))
+        return cleaned
+    kept = parts > 0
+    if count > 1:
+        boxes = enumerate(ndimage.find_objects(parts), start=1)
+        scores = [_ventricle_score(labels[own] * (parts[own] == part)) for part, own in boxes]
+        kept = _in_line_with(parts, 1 + int(np.argmax(scores)))
 
-    parts, _ = ndimage.label(labels == RV.value)
+    parts, count = ndimage.label(labels == RV.value)
     beside = ndimage.distance_transform_edt(~kept.any(0), sampling=pixel_spacing_mm) <= _RV_REACH_MM
     contact = np.bincount(parts[:, beside].ravel())[1:]
     if contact.any():
-        kept |= _in_line_with(parts, 1 + int(contact.argmax()))
-    cleaned: Array = labels * kept
+        kept |= _in_line_with(parts, 1 + int(contact.argmax())) if count > 1 else parts > 0
+    cleaned[box] = labels * kept
     return cleaned
 
 
