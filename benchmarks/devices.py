@@ -30,8 +30,6 @@ if __name__ == "__main__":
     with patch.object(Device, "fast_dtype", None):
         exact = segment(cine, semiseg.load_cardiac_model(device="cpu")).pixels
     print(f"{model.device.description}: {seconds:.2f} s for {ours[..., 0, 0].size} slices")
-    print(
-        f"Outside the batches: {spent['segment'] - spent['_infer']:.2f} s, {spent['remove_islands']:.2f} s of it for islands"
-    )
+    print(f"Outside the batches: {spent['segment'] - spent['_infer']:.2f} s; islands: {spent['remove_islands']:.2f} s")
     same = ours == exact
     print(f"Agreement: {same.mean():.4%} of all voxels, {same[(ours | exact) > 0].mean():.2%} of the heart's")
