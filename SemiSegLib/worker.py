@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+import qt
+
 from semiseg.errors import SemiSegError, explain
 from semiseg.worker.messages import Channel, Decoder, Message, encode
 from SemiSegLib.interpreter import worker_interpreter
@@ -117,7 +119,9 @@ class Worker:
         except Exception as error:
             request.job.end(cause=explain(error))
         else:
-            request.job.end(result=result)
+            # Taking a result in and showing it each hold the window up, so it gets a turn between the two.
+            request.job.cancellable = False
+            qt.QTimer.singleShot(0, lambda: request.job.end(result=result))
 
 
 @cache

@@ -11,28 +11,14 @@ import timeit
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
 import torch
-from PIL import Image, ImageDraw
+from drawn_inputs import save_photo
 
 from semiseg.imaging.photo import read_photo
 from semiseg.lesion.measure import measure
 from semiseg.lesion.model import load_lesion_model, normalise
 from semiseg.lesion.segment import segment_and_measure
 from semiseg.networks.sauf_net import Architecture, SAUFNet
-
-
-def save_photo(path: Path, megapixels: float, source: Path | None) -> None:
-    """`source` at that size, or else a drawn lesion with a camera's grain, which is what JPEG spends its time on."""
-    height = round((megapixels * 1e6 * 3 / 4) ** 0.5)
-    size = height * 4 // 3, height
-    if source:
-        picture = Image.fromarray(read_photo(source).pixels).resize(size)
-    else:
-        picture = Image.new("RGB", size, (222, 176, 156))
-        ImageDraw.Draw(picture).ellipse(np.multiply(size * 2, (0.2, 0.2, 0.75, 0.8)).tolist(), (105, 62, 44))
-        picture = Image.blend(picture, Image.effect_noise(size, 50).convert("RGB"), 0.08)
-    picture.save(path, quality=92)
 
 
 def main() -> None:

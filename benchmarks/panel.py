@@ -10,6 +10,7 @@ from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import qt
 import slicer
@@ -23,13 +24,25 @@ def watch(name: str, action: Callable[[], object]) -> None:
     action()
     timer.stop()
     ticks.append(time.perf_counter())
-    print(f"{name}: {ticks[-1] - ticks[0]:.2f} s, longest stall {max(b - a for a, b in pairwise(ticks)):.2f} s")
+    stall = max(b - a for a, b in pairwise(ticks))
+    print(f"panel, {name}: {ticks[-1] - ticks[0]:.2f} s, longest stall {stall:.2f} s")
 
 
 def idle(seconds: float) -> None:
     loop = qt.QEventLoop()
     qt.QTimer.singleShot(round(1000 * seconds), loop.quit)
     loop.exec_()
+
+
+def play(name: str, browser: Any) -> None:
+    frames = []
+    tag = browser.AddObserver("ModifiedEvent", lambda *_: frames.append(browser.GetSelectedItemNumber()))
+    browser.SetPlaybackActive(True)
+    watch(name, lambda: idle(3))
+    browser.SetPlaybackActive(False)
+    browser.RemoveObserver(tag)
+    shown = sum(a != b for a, b in pairwise(frames)) / 3
+    print(f"panel, {name}: {shown:.0f} frames a second of {browser.GetPlaybackRateFps():.0f}")
 
 
 def main(source: str, recovery: Path) -> None:
@@ -43,22 +56,18 @@ def main(source: str, recovery: Path) -> None:
     watch("open", lambda: ((panel.open_image if photograph else panel.open_cine)(Path(source)), logic.job.wait()))
     idle(1)
     watch("segment", lambda: (panel.input.segment.click(), logic.job.wait()))
-    watch("afterwards, in the background", lambda: idle(8))
+    watch("afterwards, in the background", lambda: idle(5))
     if not photograph:
-        browser, frames = panel.editor.study.part("browser"), []
-        tag = browser.AddObserver("ModifiedEvent", lambda *_: frames.append(browser.GetSelectedItemNumber()))
-        browser.SetPlaybackActive(True)
-        watch("playback", lambda: idle(3))
-        browser.SetPlaybackActive(False)
-        browser.RemoveObserver(tag)
-        print(
-            f"{sum(a != b for a, b in pairwise(frames)) / 3:.0f} frames a second of {browser.GetPlaybackRateFps():.0f}"
-        )
+        study = panel.editor.study
+        play("playback", study.part("browser"))
+        study.segmentation.GetDisplayNode().SetVisibility3D(False)
+        play("playback without 3D surfaces", study.part("browser"))
+        study.segmentation.GetDisplayNode().SetVisibility3D(True)
 
     editor, view = panel.editor, slicer.app.layoutManager().sliceWidget("Red")
     centre = view.sliceView().width // 2, view.sliceView().height // 2
     seconds = []
-    for stroke in range(10):
+    for stroke in range(6):
         panel.edit.tools.widget.setActiveEffectByName(("Erase", "Paint")[stroke % 2])
         changes, interactor = editor.changes, view.sliceView().interactor()
         for step, event in enumerate((interactor.LeftButtonPressEvent, *[interactor.MouseMoveEvent] * 5)):
@@ -72,7 +81,7 @@ def main(source: str, recovery: Path) -> None:
         if editor.changes == changes:
             raise RuntimeError("a stroke changed nothing")
         idle(1)
-    print(f"end of a stroke to new metrics: median {median(seconds):.3f} s, longest {max(seconds):.3f} s")
+    print(f"panel, end of a stroke to new metrics: median {median(seconds):.3f} s, longest {max(seconds):.3f} s")
     slicer.mrmlScene.Clear()
 
 
