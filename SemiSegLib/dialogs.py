@@ -54,6 +54,11 @@ def _ask(question: str, field: Widget, answers: int = qt.QDialogButtonBox.Ok | q
     for widget in (label(sentence(question)), field, buttons):
         if widget is not None:
             layout.addWidget(widget)
+    if isinstance(field, qt.QListWidget):  # its first row looks chosen when it only has the focus
+        ok = buttons.button(qt.QDialogButtonBox.Ok)
+        ok.enabled = False
+        connect(field, "itemSelectionChanged()", lambda: ok.setEnabled(bool(field.selectedItems())))
+        connect(field, "itemDoubleClicked(QListWidgetItem*)", lambda _: ok.click())
     if field is None:
         buttons.button(qt.QDialogButtonBox.No).setFocus()  # a stray Enter must not delete anything
     accepted = dialog.exec_() == qt.QDialog.Accepted

@@ -188,6 +188,35 @@ def test_a_batch_result_is_opened_corrected_and_saved_with_its_summary_row(app):
         assert app.editor.metrics == edited and app.editor.edited_frames == [0]
 
 
+def test_the_review_keys_work_beside_slicers_own_and_after_typing_a_name(app):
+    def slicers_keys():
+        window = slicer.util.mainWindow()
+        keys = [action.shortcut for action in window.findChildren("QAction")]
+        keys += [item.key for item in slicer.modules.sequences.toolBar().findChildren("QShortcut")]
+        return {key.toString() for key in keys} & {"Ctrl+Right", "Ctrl+Shift+Right"}
+
+    start_dataset(app)
+    app.use("SAUFSkin")
+    assert len(slicers_keys()) == 2
+    app.use("CardiacSemiSeg")
+    app.phantom(frames=3)
+    review, clicked = app.panel.review, []
+    slicer.modules.sequences.setToolBarVisible(True)
+    slicer.app.setActiveWindow(slicer.util.mainWindow())
+    review.annotator.setFocus()
+    assert review.annotator.hasFocus()
+    app.type(review.annotator, "Ann")
+    assert not review.annotator.hasFocus() and not slicers_keys()
+    for item in review.bar.findChildren("QShortcut"):
+        item.connect("activated()", lambda item=item: clicked.append(item.key.toString()))
+    for _ in range(2):  # Qt gives a shared key to its owners in turn
+        app.key(qt.Qt.Key_Right, qt.Qt.ControlModifier | qt.Qt.ShiftModifier)
+    assert clicked == ["Ctrl+Shift+Right"] * 2
+    app.key(qt.Qt.Key_Enter, qt.Qt.ControlModifier | qt.Qt.KeypadModifier)
+    assert "press Approve again" in app.panel.problem.text
+    slicer.modules.sequences.setToolBarVisible(False)
+
+
 def test_the_dialogs_show_plain_text_and_give_back_the_answers(app):
     def answering(button, fill=lambda dialog: None):
         def answer():
@@ -202,7 +231,12 @@ def test_the_dialogs_show_plain_text_and_give_back_the_answers(app):
 
     assert answering("Yes").confirm("<b>sure</b>?") and not answering("No").confirm("sure?")
     assert answering("Ok", lambda dialog: dialog.findChild("QLineEdit").insert(" 17 ")).text("whose?") == "17"
-    assert answering("Ok").choose("which?", ["a", "b"]) is None
+    offered = []
+
+    def look(dialog):
+        offered.append(dialog.findChild("QDialogButtonBox").button(qt.QDialogButtonBox.Ok).enabled)
+
+    assert answering("Cancel", look).choose("which?", ["a", "b"]) is None and offered == [False]
     assert answering("Ok", lambda dialog: dialog.findChild("QListWidget").setCurrentRow(1)).choose("?", ["a", "b"]) == 1
     assert answering("Cancel").folder("where?") is None
     assert answering("Cancel").file("which?", "PNG (*.png)") is None
