@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Generic, Protocol
 
+import qt
 import slicer
 import vtk
 
@@ -20,12 +21,15 @@ from SemiSegLib.install_plan import Plan
 from SemiSegLib.installer import advice, pending_plan
 from SemiSegLib.job import Job
 from SemiSegLib.logic import E, Logic
+from SemiSegLib.process import connect
 from SemiSegLib.recovery_section import RecoverySection
 from SemiSegLib.review_section import ReviewSection
 from SemiSegLib.settings_section import SettingsSection
 from SemiSegLib.training_section import TrainingSection
 from SemiSegLib.views import layers_node, show_only, stop_placing
 from SemiSegLib.widgets import Widget, column, label, notice, show_text
+
+_FOCUS_CHANGED = "focusChanged(QWidget*,QWidget*)"
 
 
 class StudySection(Protocol):
@@ -45,6 +49,7 @@ class Panel(Generic[E]):
         self.logic, self.noun, self.ask = logic, logic.workspace.study_type.noun, Dialogs()
         self.chosen: Node = None  # a study's node, or a node that could become a study
         self._entered, self._failure, self._news = False, "", ""
+        self._changes_when_told: int | None = None
         self._in_views: Node = None
         self._studies: list[Node] = []
         self._observers = Observers()
@@ -61,6 +66,13 @@ class Panel(Generic[E]):
         self.widget = column(*above, *below)
         self.widget.setMinimumWidth(self.widget.fontMetrics().height() * 32)  # or a tool's options shift the views
         self.logic.listeners.append(self.show)
+        connect(slicer.app, _FOCUS_CHANGED, self._refuse_stray_focus)
+
+    def _refuse_stray_focus(self, before: Widget, now: Widget) -> None:
+        """Qt passes the focus on from a button that is disabled or hidden. A field would take the tools' keys."""
+        pushed = before and not (before.enabled and before.visible)
+        if pushed and isinstance(now, qt.QLineEdit) and self.widget.isAncestorOf(now):
+            now.clearFocus()
 
     def show_study(self, editor: E) -> None:
         """Lay out the views for a study, and aim them at it."""
@@ -104,6 +116,7 @@ class Panel(Generic[E]):
         self._entered = False
         self.edit.tools.detach()
         self.training.close()
+        slicer.app.disconnect(_FOCUS_CHANGED, self._refuse_stray_focus)
         if self.show in self.logic.listeners:
             self.logic.listeners.remove(self.show)
 
@@ -123,8 +136,8 @@ class Panel(Generic[E]):
             self.logic.update()
 
     def tell(self, news: str) -> None:
-        """It stays until the next click."""
-        self._news = news
+        """It stays until the next click or edit, which "Saved" would no longer cover."""
+        self._news, self._changes_when_told = news, self.editor.changes if self.editor else None
 
     def after(self, job: Job, action: Callable[[Any], object] = lambda _: None) -> None:
         """Show the job's failure, or give its result to `action`."""
@@ -247,6 +260,8 @@ class Panel(Generic[E]):
         editor = self.editor
         problems = (self._failure, self.logic.workspace.problems.get(self.chosen), self.logic.recovery_problem)
         show_text(self.problem, "\n".join(sentence(text) for text in problems if text))
+        if editor and editor.changes != self._changes_when_told:
+            self._news = ""
         show_text(self.news, self._news)
         self._study_parts.visible = editor is not None
         for section in (self.input, self.recovery, self.review, self.training, self.settings):

@@ -21,7 +21,7 @@ from SemiSegLib.installer import pending_plan
 from SemiSegLib.process import connect
 from SemiSegLib.settings import set_setting, setting
 from SemiSegLib.views import start_placing
-from SemiSegLib.widgets import Widget, button, column, label, menu_button, row, section, shortcut
+from SemiSegLib.widgets import Widget, button, column, label, menu_button, row, section, shortcut, text_field
 from SemiSegLib.worker import Call
 
 if TYPE_CHECKING:
@@ -88,12 +88,11 @@ class ReviewSection:
             "Reopen a case...": self._reopen,
         }
         self.dataset_menu = menu_button("Dataset", "A folder of images and approved labels", run, actions)
-        self.annotator = qt.QLineEdit(setting("annotator"))
+        self.annotator = text_field(setting("annotator"))
         self.annotator.placeholderText = "Your name (else your login's)"
         self.annotator.toolTip = "Recorded with each approval"
         # While it has the focus, the panel's keys are typed into the name. A button that is disabled passes it on.
         self.annotator.focusPolicy = qt.Qt.ClickFocus
-        connect(self.annotator, "returnPressed()", self.annotator.clearFocus)
         connect(self.annotator, "textEdited(QString)", lambda name: set_setting("annotator", name))
         self.status = label("Corrections that you approve go into a dataset, from which a model learns.")
         self.widget = section("Dataset", column(row(self.dataset_menu, self.annotator), self.status))

@@ -107,9 +107,16 @@ def shortcut(key: str, owner: Widget, action: Callable[[], object]) -> Widget:
     return result
 
 
+def text_field(text: str = "") -> Widget:
+    """Enter gives the keys back, or the next one meant for a tool would be added to the text."""
+    field = qt.QLineEdit(text)
+    connect(field, "returnPressed()", field.clearFocus)
+    return field
+
+
 def number_field(run: Run, name: str, take: Callable[[float | None], object]) -> Widget:
     """Empty is unknown. A spin box would change under the mouse wheel."""
-    field = qt.QLineEdit()
+    field = text_field()
     field.placeholderText = "unknown"
 
     def entered() -> None:

@@ -335,6 +335,24 @@ def test_whatever_else_is_loaded_the_screen_shows_one_patient(app):
     assert not any(editor.study.segmentation.GetDisplayVisibility() for editor in app.logic.workspace.editors)
 
 
+def test_a_tools_key_never_becomes_a_digit_of_a_field(app):
+    app.phantom(segmented=False, frames=3)
+    fields, tools = app.panel.result.fields, app.panel.edit.tools.widget
+    slicer.app.setActiveWindow(slicer.util.mainWindow())
+    before = [field.text for field in fields.values()]
+    app.panel.input.segment.setFocus()
+    app.segment()
+    app.press("1")
+    assert [field.text for field in fields.values()] == before and tools.activeEffect().name == "Paint"
+    fields["height_cm"].setFocus()
+    app.press("170")
+    app.key(qt.Qt.Key_Tab, target=fields["height_cm"])
+    app.press("60\n2")
+    assert fields["weight_kg"].text == "60" and tools.activeEffect().name == "Erase"
+    subject = app.editor.study.reading.subject
+    assert (subject.height_cm, subject.weight_kg) == (170, 60)
+
+
 def test_the_mouse_wheel_changes_neither_the_patient_nor_a_value(app):
     app.phantom(frames=1, seed=1)
     app.phantom(frames=1)

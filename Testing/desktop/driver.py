@@ -117,6 +117,16 @@ class Driver:
             slicer.app.sendEvent(target or self.view.sliceView(), qt.QKeyEvent(kind, key, modifiers))
         self.idle()
 
+    def press(self, keys):
+        """To whatever has the focus, as from the keyboard. A newline is Enter."""
+        slicer.app.setActiveWindow(slicer.util.mainWindow())
+        for text in keys:
+            key = qt.Qt.Key_Return if text == "\n" else ord(text)
+            for kind in (qt.QEvent.KeyPress, qt.QEvent.KeyRelease):
+                target = slicer.app.focusWidget() or slicer.util.mainWindow()
+                slicer.app.sendEvent(target, qt.QKeyEvent(kind, key, qt.Qt.NoModifier, text))
+            self.idle()
+
     def type(self, field, text):
         field.selectAll()
         field.insert(text)

@@ -61,6 +61,26 @@ def test_a_real_picture_is_segmented_painted_calibrated_exported_saved_and_reope
     assert app.editor.metrics == drawn
 
 
+def test_the_keys_go_to_the_length_and_back_to_the_tools_and_an_edit_ends_the_news(app):
+    app.use("SAUFSkin")
+    slicer.app.setActiveWindow(slicer.util.mainWindow())
+    app.open(drawn_lesion(app.folder / "lesion.jpg"))
+    app.segment()
+    panel, tools = app.panel, app.panel.edit.tools.widget
+    app.click(panel.result.calibrate)
+    app.place((20, 20), (120, 20))
+    app.press("10\n")
+    assert app.editor.ruler_mm == 10 and not tools.activeEffect()
+    app.press("1")
+    assert panel.result.length.text == "10" and tools.activeEffect().name == "Paint"
+
+    app.answer(app.folder / "mask.png")
+    app.pick(panel.export.menu, "PNG mask...")
+    assert panel.news.visible
+    app.stroke("Paint")
+    assert not panel.news.visible and app.editor.ruler_mm == 10
+
+
 def test_a_turned_photograph_shows_upright_and_unmirrored(app):
     app.use("SAUFSkin")
     app.open(drawn_lesion(app.folder / "turned.jpg", orientation=6))

@@ -24,10 +24,8 @@ from semiseg.imaging.photo_cases import PhotoCase, find_photos
 from semiseg.imaging.read import only_case, read_long_axes
 from semiseg.lesion.measure import measure as measure_mask
 from semiseg.lesion.result import LesionResult, read_result
-from semiseg.results import Record, read_record, write_result
+from semiseg.results import DRAWN_FILE, Record, read_drawn, read_record, write_result
 from semiseg.worker.messages import Channel, Question
-
-DRAWN_FILE = "model-labels.npz"  # in an edited result: what the model drew
 
 Result = CardiacResult | LesionResult
 
@@ -88,10 +86,10 @@ def open_result(link: Channel, task: str, folder: Path, moved_to: Path | None = 
         return Question("source", str(error))
     with about(folder):
         opened = reopen(link, case, folder)
-        drawn = None
-        if (folder / DRAWN_FILE).exists():
-            with np.load(folder / DRAWN_FILE) as stored:
-                drawn = stored["labels"]
+        result = opened.result
+        drawn = read_drawn(
+            folder, result.labels.pixels.shape if isinstance(result, CardiacResult) else (1, 1, *opened.image.shape)
+        )
     origin = replace(opened.origin, result_folder=folder, result_files=record.files)
     return replace(opened, origin=origin, drawn=drawn)
 

@@ -57,7 +57,7 @@ def _distances(image: Tensor, centre: Array, radii: Array, power: float) -> Tens
     """Raised to `power`, and 1 on an outline that is round for 2 and nearly square for 20."""
     places = np.arange(image.shape[-1]) / image.shape[-1]
     down, across = image.new_tensor(np.abs((places - centre[:, None]) / radii[:, None]) ** power)
-    return down[:, None] + across
+    return torch.add(down[:, None], across)
 
 
 def patch(image: Tensor, target: Tensor, random: Random) -> Tensor:
