@@ -1,5 +1,6 @@
 import copy
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from semiseg.cardiac.segment import best_class, segment
 from semiseg.cardiac.window import Span
 from semiseg.device import Device, choose_device
 from semiseg.imaging.cine import Cine
+from semiseg_training.cardiac.corruptions import corrupt
 from semiseg_training.cardiac.evaluate import score_patient
 from semiseg_training.cardiac.sources import read_patient
 from semiseg_training.scores import dice
@@ -50,6 +52,16 @@ def test_the_heart_is_found_in_a_corner_of_a_large_field(case, model):
     padding = ((0, 0), (0, 0), (0, 200), (230, 0))
     found = segment(cine.with_pixels(np.pad(cine.pixels, padding)), model).pixels
     assert agreement(found, np.pad(labels, padding)) > 0.95
+
+
+@pytest.mark.parametrize(
+    ("patient", "damage"), [("patient039", ("breathing", "low_resolution")), ("patient082", ("noise", "banding"))]
+)
+def test_in_a_poor_scan_the_heart_wins_over_an_organ_that_looks_like_it(data, model, patient, damage):
+    images, reference = read_patient(data / "acdc" / patient)
+    for pixels, truth in zip(images.pixels, reference.pixels, strict=True):
+        poor = reduce(corrupt, damage, Cine(pixels=pixels[None], geometry=images.geometry))
+        assert dice(segment(poor, model).pixels[0] > 0, truth > 0) > 0.6
 
 
 def test_finer_oblong_pixels_give_the_same_volumes(case, model):
@@ -127,6 +139,15 @@ def test_cleaning_drops_islands_but_keeps_a_detached_rv_and_both_sides_of_a_bad_
     noisy[:, 120:, :60] = 3  # larger than the heart, but it has no wall
     noisy[:3, 5:25, 5:25] = 1
     noisy[7, 70:72, 90:92] = 1
+    np.testing.assert_array_equal(remove_islands(noisy, (2, 2)), heart)
+
+
+def test_a_heart_with_gaps_in_its_wall_wins_over_one_slice_of_a_perfect_ring(small):
+    heart = np.pad(small.labels.pixels[0], ((0, 0), (0, 0), (0, 80)))
+    heart[:, ::6][heart[:, ::6] == 2] = 3
+    radius = np.hypot(*np.ogrid[-35:35, -35:35])
+    noisy = heart.copy()
+    noisy[0, :70, -70:] = np.select([radius < 28, radius < 33], [3, 2])
     np.testing.assert_array_equal(remove_islands(noisy, (2, 2)), heart)
 
 

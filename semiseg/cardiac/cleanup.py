@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from semiseg.cardiac.frame import bounding_box, wall_share
+from semiseg.cardiac.frame import bounding_box, summarise_frame
 from semiseg.cardiac.labels import LV, MYOCARDIUM, RV
 from semiseg.imaging.geometry import Array
 
@@ -25,7 +25,7 @@ def remove_islands(labels: Array, pixel_spacing_mm: tuple[float, float]) -> Arra
     kept = parts > 0
     if count > 1:
         boxes = enumerate(ndimage.find_objects(parts), start=1)
-        scores = [_ventricle_score(labels[own] * (parts[own] == part)) for part, own in boxes]
+        scores = [ventricle_score(labels[own] * (parts[own] == part)) for part, own in boxes]
         kept = _in_line_with(parts, 1 + int(np.argmax(scores)))
 
     parts, count = ndimage.label(labels == RV.value)
@@ -37,10 +37,14 @@ def remove_islands(labels: Array, pixel_spacing_mm: tuple[float, float]) -> Arra
     return cleaned
 
 
-def _ventricle_score(part: Array) -> float:
-    """Size alone would let a large mistake, such as the liver, win over a small heart with a closed wall."""
-    closed = wall_share(np.pad(part, 1), LV.value, MYOCARDIUM.value)
-    return float(np.sqrt(np.count_nonzero(part)) * (0.01 + closed**4))
+def ventricle_score(labels: Array) -> float:
+    """How much (slice, row, column) labels look like an LV: each slice adds its width if its wall is closed.
+
+    Size alone would let the liver win over a small heart. The stomach has a closed wall too, but no RV beside it.
+    """
+    summary = summarise_frame(np.pad(labels, ((0, 0), (1, 1), (1, 1))))
+    closed = summary.walled_px / np.maximum(summary.border_px, 1)
+    return float(np.sqrt(summary.left_px) @ (0.01 + closed**4)) * (1 + summary.has_rv)
 
 
 def _in_line_with(parts: Array, main: int) -> Array:

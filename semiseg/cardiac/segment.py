@@ -9,7 +9,7 @@ import torch
 from scipy import ndimage
 from torch import Tensor
 
-from semiseg.cardiac.cleanup import remove_islands
+from semiseg.cardiac.cleanup import remove_islands, ventricle_score
 from semiseg.cardiac.intensity import intensity_range, liveliest_frame, to_unit_range
 from semiseg.cardiac.model import CardiacModel
 from semiseg.cardiac.result import CardiacResult, assess
@@ -25,6 +25,8 @@ FIELD_LIMITS_MM = (40.0, 1500.0)
 _SEARCH_EVERY_MM = 25.0
 _MARGIN_MM = 8.0
 _GROWTHS = 2
+_CANDIDATES = 3
+_RIVAL_SHARE = 0.15  # of the first candidate's voxels
 
 
 def segment_and_measure(cine: Cine, model: CardiacModel, progress: Progress | None = None) -> CardiacResult:
@@ -47,16 +49,12 @@ def segment(cine: Cine, model: CardiacModel, progress: Progress | None = None) -
     stack = _Stack(turn(cine.pixels), spacing_mm[::-1] if transposed else spacing_mm, limits, model)
 
     depth_mm = float(cine.geometry.slice_gaps_mm.sum())
-    heart = stack.search(probe, _spread_slices(cine.pixels.shape[1], depth_mm))
-    if not heart.any():
-        heart = stack.search(probe, list(range(cine.pixels.shape[1])))
+    count = cine.pixels.shape[1]
+    candidates = stack.search(probe, _spread_slices(count, depth_mm)) or stack.search(probe, list(range(count)))
+    # The search saw only some slices. All of them show which candidate is the heart, and its true extent.
+    heart = max((stack.look_at(probe, place) for place in candidates), key=ventricle_score, default=labels[0])
     if heart.any():
-        # The search saw only some slices; a wide window on all of them shows the heart's true extent.
-        wide = stack.window_around(heart, 3 * _MARGIN_MM)
-        heart = np.zeros_like(heart)
-        heart[wide[0].inside, wide[1].inside] = next(stack.label([probe], wide)).any(0)
-    if heart.any():
-        _label_all_frames(stack, heart, turn(labels), progress)
+        _label_all_frames(stack, heart.any(0), turn(labels), progress)
     return cine.with_pixels(labels)
 
 
@@ -120,16 +118,32 @@ class _Stack:
             )
         return spans[0], spans[1]
 
-    def search(self, frame: int, slices: list[int]) -> Array:
-        """The footprint of the heart in the whole field."""
+    def search(self, frame: int, slices: list[int]) -> list[Array]:
+        """The footprints of what may be the heart, in the whole field."""
         field = self.window_around(np.ones(self.pixels.shape[2:], bool), 0)
         size_px = self.model.preprocessing.window_px
         labels = np.stack(
             list(self._infer([(frame, index) for index in slices], field, lambda x: standardise_locally(x, size_px)))
         )
-        footprint = np.zeros(self.pixels.shape[2:], bool)
-        footprint[field[0].inside, field[1].inside] = remove_islands(labels, self.spacing_mm).any(0)
-        return footprint
+        footprints, least = list[Array](), 1.0
+        while len(footprints) < _CANDIDATES and np.count_nonzero(labels) >= least:
+            found = remove_islands(labels, self.spacing_mm)
+            if np.count_nonzero(found) < least:
+                break
+            least = least if footprints else _RIVAL_SHARE * np.count_nonzero(found)
+            footprints.append(self._in_field(found, field).any(0))
+            labels[:, found.any(0)] = 0
+        return footprints
+
+    def look_at(self, frame: int, footprint: Array) -> Array:
+        """A frame's labels from a wide window around a place."""
+        wide = self.window_around(footprint, 3 * _MARGIN_MM)
+        return self._in_field(next(self.label([frame], wide)), wide)
+
+    def _in_field(self, labels: Array, window: Window) -> Array:
+        whole = np.zeros((len(labels), *self.pixels.shape[2:]), np.uint8)
+        whole[:, window[0].inside, window[1].inside] = labels
+        return whole
 
     def label(self, frames: list[int], window: Window) -> Iterator[Array]:
         """Each frame's cleaned labels inside the window."""
