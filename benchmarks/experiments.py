@@ -57,11 +57,14 @@ def cardiac() -> dict[str, Experiment]:
         "scr": WITH_SCR | steps(550),
         "default": steps(1000),
     }
+    longer = {"supervised": rows["supervised"] | steps(3300), "default": steps(3000)}
     found = {
-        f"acdc-{percent}-{name}": Experiment("acdc", percent, keys, baseline=f"acdc-{percent}-supervised")
+        f"{prefix}-{percent}-{name}": Experiment("acdc", percent, keys, baseline=f"{prefix}-{percent}-supervised")
+        for prefix, table in (("acdc", rows), ("longer", longer))
         for percent in (5, 10, 20)
-        for name, keys in rows.items()
+        for name, keys in table.items()
     }
+    found["plain-appearance"] = Experiment("acdc", 20, rows["supervised"] | {"augmentation.appearance": 0})
     rows = {
         "unet": WITHOUT_SCR | WITHOUT_SASR | {"network.nested": False},
         "unetpp": WITHOUT_SCR | WITHOUT_SASR,
@@ -80,18 +83,21 @@ def lesions() -> dict[str, Experiment]:
     no_swap = no_feedback | {"objective.swap": 0}
     found = {}
 
-    def add(prefix: str, rows: dict[str, Keys], network: Keys) -> None:
-        dataset, recipe = ("isic2016", "default") if prefix == "isic" else ("kvasir-seg", "polyp")
+    def add(prefix: str, rows: dict[str, Keys], network: Keys, counts: tuple[int, int] = (200, 80)) -> None:
+        dataset, recipe = ("isic2016", "default") if "isic" in prefix else ("kvasir-seg", "polyp")
         first, baseline = f"{prefix}-first", f"{prefix}-supervised"
-        found[first] = Experiment(dataset, 10, alone | steps(200) | network, recipe)
+        found[first] = Experiment(dataset, 10, alone | steps(counts[0]) | network, recipe)
         for name, keys in rows.items():
-            found[f"{prefix}-{name}"] = Experiment(dataset, 10, steps(80, seed=100) | keys, recipe, first, baseline)
+            second = steps(counts[1], seed=100) | keys
+            found[f"{prefix}-{name}"] = Experiment(dataset, 10, second, recipe, first, baseline)
 
     pair = {"supervised": alone, "sauf": whole}
     parts = {"consistency": no_swap | {"objective.reliability": False}, "reliability": no_swap, "swap": no_feedback}
     add("isic", pair, {})
     add("kvasir", pair | parts | {"sauf-seed101": whole | {"run.seed": 101}}, {})
     add("kvasir-encoder", {"supervised": alone}, {"network.sadm": False})
+    for name in ("isic", "kvasir"):
+        add(f"longer-{name}", pair, {}, (300, 300))
     return found
 
 
