@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from semiseg.imaging.read import read_cine
     from semiseg.lesion.model import load_lesion_model
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "SemiSegError",
     "load_cardiac_model",
