@@ -9,10 +9,11 @@ import qt
 from semiseg.errors import SemiSegError
 
 _KEPT_CHARACTERS = 4000
+_REPORT_SECONDS = 0.3  # each redraw takes a core from the model, whose other threads then wait
 
 
 class Job:
-    """Its listeners are called at each change. It ends with a `result`, with a `cause` of failure, or cancelled."""
+    """Its listeners are called as it changes. It ends with a `result`, with a `cause` of failure, or cancelled."""
 
     def __init__(self, title: str, *, cancellable: bool = True) -> None:
         self.title, self.cancellable = title, cancellable
@@ -25,6 +26,7 @@ class Job:
         self.seconds_left: float | None = None
         self.listeners: list[Callable[[], None]] = []
         self._first_report: tuple[float, float] | None = None
+        self._next_report = 0.0
 
     def report(self, share: float) -> None:
         # The pace counts from the first finished part: loading and searching come only once.
@@ -34,7 +36,9 @@ class Job:
         elif share > 0:
             self._first_report = time.monotonic(), share
         self.share = share
-        self.announce()
+        if time.monotonic() >= self._next_report:
+            self._next_report = time.monotonic() + _REPORT_SECONDS
+            self.announce()
 
     def write(self, stream: str, text: str) -> None:
         self.printed[stream] = (self.printed[stream] + text)[-_KEPT_CHARACTERS:]

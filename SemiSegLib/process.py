@@ -30,7 +30,7 @@ class Process:
         self._slots: dict[str, Callable[..., None]] = {
             "readyReadStandardOutput()": self._read,
             "readyReadStandardError()": self._read,
-            "bytesWritten(qint64)": lambda _: self._write_a_piece(),
+            "bytesWritten(qint64)": lambda _: self._write_more(),
             "finished(int,QProcess::ExitStatus)": self._finished,
             "errorOccurred(QProcess::ProcessError)": self._failed,
         }
@@ -38,13 +38,14 @@ class Process:
             connect(process, signal, slot)
         process.start(command[0], list(command[1:]))
 
-    def write(self, data: bytes) -> None:
+    def write(self, parts: Sequence[bytes | memoryview]) -> None:
         """In pieces: Qt copies what it is given twice, which stalls the window for a whole image."""
-        self._unsent += (memoryview(data)[start : start + _PIECE_BYTES] for start in range(0, len(data), _PIECE_BYTES))
-        self._write_a_piece()
+        for part in map(memoryview, parts):
+            self._unsent += (part[start : start + _PIECE_BYTES] for start in range(0, len(part), _PIECE_BYTES))
+        self._write_more()
 
-    def _write_a_piece(self) -> None:
-        if self._unsent and self._process.bytesToWrite() < _PIECE_BYTES:
+    def _write_more(self) -> None:
+        while self._unsent and self._process.bytesToWrite() < _PIECE_BYTES:
             self._process.write(qt.QByteArray(bytes(self._unsent.popleft())))
 
     def _read(self) -> None:

@@ -48,7 +48,10 @@ def worker():
 @given(st.integers(1, 400))
 def test_messages_survive_any_chunking_and_text_before_them(size):
     array = np.arange(24, dtype=">i2").reshape(2, 3, 4)[:, ::-1]
-    data, decoder = b"a start-up script's greeting\n" + encode({"a": array, "b": "é"}) + encode({"c": None}), Decoder()
+    data, decoder = (
+        b"".join([b"a start-up script's greeting\n", *encode({"a": array, "b": "é"}), *encode({"c": None})]),
+        Decoder(),
+    )
     first, second = (
         message for start in range(0, len(data), size) for message in decoder.feed(data[start : start + size])
     )
@@ -109,7 +112,7 @@ def test_slicers_side_needs_only_what_slicer_bundles(tmp_path, small):
         "from semiseg.worker.messages import Decoder\n"
         "print(next(Decoder().feed(sys.stdin.buffer.read()))['result'].image.pixels.shape)"
     )
-    run = subprocess.run([sys.executable, "-c", script], input=encode({"result": cine}), capture_output=True)
+    run = subprocess.run([sys.executable, "-c", script], input=b"".join(encode({"result": cine})), capture_output=True)
     assert run.stdout.decode().strip() == str(small.cine.pixels.shape), run.stderr.decode()
 
 

@@ -37,7 +37,7 @@ def style_segmentation(node: Node, volume: Node, name: str) -> None:
 def with_labels(snapshot: Snapshot, structures: Sequence[Structure], labels: Array, affine: Array) -> Snapshot:
     """The structures set to `labels`, any deleted one put back. Names, order and added segments stay."""
     states = {state.id: state for state in snapshot.segments}
-    layers = [Layer.cropped(labels.astype(np.uint8), affine)]
+    layers = [Layer.cropped(labels.astype(np.uint8, copy=False), affine)]
     values = {structure.key: structure.value for structure in structures}
     for structure in structures:
         states.setdefault(structure.key, new_state(structure))

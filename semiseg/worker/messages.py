@@ -57,13 +57,13 @@ def _path(text: str) -> Path:
     return Path(text)
 
 
-def encode(message: Message) -> bytes:
-    """Arrays follow the pickle as parts of their own, so that the other end can use them where they arrive."""
+def encode(message: Message) -> list[bytes | memoryview]:
+    """Arrays follow the pickle as parts of their own, which neither end copies: they must not change until sent."""
     body, arrays, framed = io.BytesIO(), list[pickle.PickleBuffer](), list[bytes | memoryview]()
     _Pickler(body, protocol=5, buffer_callback=arrays.append).dump(message)
     for part in (body.getbuffer(), *(array.raw() for array in arrays)):
         framed += _SIZE.pack(len(part)), part, bytes(-len(part) % _SIZE.size)
-    return b"".join([_MARK, _SIZE.pack(sum(map(len, framed))), *framed])
+    return [_MARK, _SIZE.pack(sum(map(len, framed))), *framed]
 
 
 def _decode(framed: memoryview) -> Message:
@@ -107,5 +107,5 @@ class Channel:
         self.incoming: Iterator[Message] = (message for chunk in chunks for message in decoder.feed(chunk))
 
     def send(self, **message: Any) -> None:
-        self._sink.write(encode(message))
+        self._sink.writelines(encode(message))
         self._sink.flush()
