@@ -40,7 +40,7 @@ class Process:
 
     def write(self, parts: Sequence[bytes | memoryview]) -> None:
         """In pieces: Qt copies what it is given twice, which stalls the window for a whole image."""
-        for part in map(memoryview, parts):
+        for part in (memoryview(data) for data in parts):
             self._unsent += (part[start : start + _PIECE_BYTES] for start in range(0, len(part), _PIECE_BYTES))
         self._write_more()
 

@@ -54,7 +54,7 @@ def segment(cine: Cine, model: CardiacModel, progress: Progress | None = None) -
     # The search saw only some slices. All of them show which candidate is the heart, and its true extent.
     heart = max((stack.look_at(probe, place) for place in candidates), key=ventricle_score, default=labels[0])
     if heart.any():
-        _label_all_frames(stack, heart.any(0), turn(labels), progress)
+        _label_all_frames(stack, heart.max(0) > 0, turn(labels), progress)
     return cine.with_pixels(labels)
 
 
@@ -126,12 +126,12 @@ class _Stack:
             list(self._infer([(frame, index) for index in slices], field, lambda x: standardise_locally(x, size_px)))
         )
         footprints, least = list[Array](), 1.0
-        while len(footprints) < _CANDIDATES and np.count_nonzero(labels) >= least:
+        for _ in range(_CANDIDATES):
             found = remove_islands(labels, self.spacing_mm)
             if np.count_nonzero(found) < least:
                 break
             least = least if footprints else _RIVAL_SHARE * np.count_nonzero(found)
-            footprints.append(self._in_field(found, field).any(0))
+            footprints.append(self._in_field(found, field).max(0) > 0)
             labels[:, found.any(0)] = 0
         return footprints
 

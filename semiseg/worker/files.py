@@ -86,12 +86,8 @@ def open_result(link: Channel, task: str, folder: Path, moved_to: Path | None = 
         return Question("source", str(error))
     with about(folder):
         opened = reopen(link, case, folder)
-        result = opened.result
-        drawn = read_drawn(
-            folder, result.labels.pixels.shape if isinstance(result, CardiacResult) else (1, 1, *opened.image.shape)
-        )
     origin = replace(opened.origin, result_folder=folder, result_files=record.files)
-    return replace(opened, origin=origin, drawn=drawn)
+    return replace(opened, origin=origin)
 
 
 def _reopen_cine(link: Channel, case: Case, folder: Path) -> Opened:
@@ -99,14 +95,16 @@ def _reopen_cine(link: Channel, case: Case, folder: Path) -> Opened:
     labels, reading = read_labels(folder)
     assert isinstance(opened.image, Cine)
     _check_fit(labels.pixels.shape, opened.image.pixels.shape)
-    return replace(opened, result=CardiacResult(opened.image, labels, reading, measure_cine(labels, reading)))
+    result = CardiacResult(opened.image, labels, reading, measure_cine(labels, reading))
+    return replace(opened, result=result, drawn=read_drawn(folder, labels.pixels.shape))
 
 
 def _reopen_photo(link: Channel, case: PhotoCase, folder: Path) -> Opened:
     opened, (mask, reading) = open_photo(link, case), read_result(folder)
     assert isinstance(opened.image, Photo)
     _check_fit(mask.shape, opened.image.shape)
-    return replace(opened, result=LesionResult(opened.image, mask, reading, measure_mask(mask, reading)))
+    result = LesionResult(opened.image, mask, reading, measure_mask(mask, reading))
+    return replace(opened, result=result, drawn=read_drawn(folder, (1, 1, *mask.shape)))
 
 
 def _check_fit(labels: Sequence[int], image: Sequence[int]) -> None:
