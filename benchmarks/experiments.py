@@ -64,6 +64,7 @@ def cardiac() -> dict[str, Experiment]:
         for percent in (5, 10, 20)
         for name, keys in table.items()
     }
+    found["longest-20-default"] = Experiment("acdc", 20, steps(7000))
     found["plain-appearance"] = Experiment("acdc", 20, rows["supervised"] | {"augmentation.appearance": 0})
     rows = {
         "unet": WITHOUT_SCR | WITHOUT_SASR | {"network.nested": False},
