@@ -12,6 +12,7 @@ semiseg_package(SemiSegLib
     interpreter.py
     job.py
     job_view.py
+    key_loan.py
     logic.py
     module_widget.py
     panel.py

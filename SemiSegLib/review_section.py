@@ -7,9 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import qt
-import slicer
-
 from semiseg.errors import SemiSegError
 from semiseg.models.card import BUNDLED
 from semiseg.scene.editor import Editor
@@ -18,10 +15,11 @@ from semiseg.worker.messages import Question
 from semiseg_training import calls
 from semiseg_training.calls import Desk, Filed, Filing
 from SemiSegLib.installer import pending_plan
+from SemiSegLib.key_loan import KeyLoan
 from SemiSegLib.process import connect
 from SemiSegLib.settings import set_setting, setting
 from SemiSegLib.views import start_placing
-from SemiSegLib.widgets import Widget, button, column, label, menu_button, row, section, shortcut, text_field
+from SemiSegLib.widgets import button, column, label, menu_button, row, section, shortcut, text_field
 from SemiSegLib.worker import Call
 
 if TYPE_CHECKING:
@@ -29,33 +27,6 @@ if TYPE_CHECKING:
 
 _LEAVE = "This case has edits that you have not approved. Leave it?"
 _KEYS = {"approve": "Ctrl+Return", "next": "Ctrl+Right", "skip": "Ctrl+Shift+Right"}
-
-
-class _KeyLoan(qt.QObject):
-    """Qt drops a key that two things have. So Slicer's toolbars give ours up while the widget that this watches shows.
-
-    They have Ctrl+Right for the next module, and Ctrl+Shift+Right for a sequence's next frame.
-    """
-
-    def __init__(self, widget: Widget) -> None:
-        super().__init__(widget)
-        self._taken: list[tuple[Any, str, str]] = []  # the owner, its property, and the key
-        widget.installEventFilter(self)
-
-    def eventFilter(self, _: Widget, event: Any) -> bool:
-        if event.type() == qt.QEvent.Show:
-            window = slicer.util.mainWindow()
-            rivals = [(action, "shortcut") for action in window.findChildren("QAction")]
-            rivals += [(key, "key") for bar in window.findChildren("QToolBar") for key in bar.findChildren("QShortcut")]
-            for owner, name in rivals:
-                if (key := getattr(owner, name).toString()) in _KEYS.values():
-                    self._taken.append((owner, name, key))
-                    setattr(owner, name, qt.QKeySequence())
-        elif event.type() == qt.QEvent.Hide:
-            while self._taken:
-                owner, name, key = self._taken.pop()
-                setattr(owner, name, qt.QKeySequence(key))
-        return False
 
 
 class ReviewSection:
@@ -78,7 +49,7 @@ class ReviewSection:
         self.bar = row(self.next, self.approve, self.skip, self.case_menu)
         self._shortcuts = [shortcut(key, self.bar, getattr(self, name).click) for name, key in _KEYS.items()]
         self._shortcuts.append(shortcut("Ctrl+Enter", self.bar, self.approve.click))  # the keypad's
-        self._loan = _KeyLoan(self.bar)
+        self._loan = KeyLoan(self.bar, _KEYS.values())
 
         actions = {
             "Create a dataset...": self._create,
@@ -91,8 +62,6 @@ class ReviewSection:
         self.annotator = text_field(setting("annotator"))
         self.annotator.placeholderText = "Your name (else your login's)"
         self.annotator.toolTip = "Recorded with each approval"
-        # While it has the focus, the panel's keys are typed into the name. A button that is disabled passes it on.
-        self.annotator.focusPolicy = qt.Qt.ClickFocus
         connect(self.annotator, "textEdited(QString)", lambda name: set_setting("annotator", name))
         self.status = label("Corrections that you approve go into a dataset, from which a model learns.")
         self.widget = section("Dataset", column(row(self.dataset_menu, self.annotator), self.status))
