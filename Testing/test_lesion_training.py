@@ -137,8 +137,9 @@ def test_gradients_stop_where_the_paper_stops_them(cache, term, reached):
 def test_the_papers_encoder_trains_with_every_term(cache):
     pytest.importorskip("transformers")
     method = method_of(cache, {})
-    losses = losses_of(method)
+    losses = method.losses(np.random.default_rng(0), 0.9)
     losses["loss"].backward()
+    losses |= method.finish()
     encoder = list(method.network.encoder.parameters())
     assert sum(weight.numel() for weight in encoder) == pytest.approx(60.8e6, rel=0.01)  # MiT-B4's published size
     assert set(losses) == EVERY_TERM and encoder[0].grad.any() and encoder[0].grad.isfinite().all()
