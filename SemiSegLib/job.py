@@ -37,7 +37,8 @@ class Job:
             self._first_report = time.monotonic(), share
         self.share = share
         if time.monotonic() >= self._next_report:
-            self._next_report = time.monotonic() + _REPORT_SECONDS
+            if self.seconds_left is not None:  # so the first estimate never waits
+                self._next_report = time.monotonic() + _REPORT_SECONDS
             self.announce()
 
     def write(self, stream: str, text: str) -> None:
