@@ -97,8 +97,7 @@ def lesions() -> dict[str, Experiment]:
     add("isic", pair, {})
     add("kvasir", pair | parts | {"sauf-seed101": whole | {"run.seed": 101}}, {})
     add("kvasir-encoder", {"supervised": alone}, {"network.sadm": False})
-    for name in ("isic", "kvasir"):
-        add(f"longer-{name}", pair, {}, (300, 300))
+    add("longer-kvasir", pair, {}, (300, 300))
     return found
 
 

@@ -5,23 +5,21 @@ python benchmarks/search.py
 
 from itertools import combinations
 
-from public_cases import DATA
+from public_cases import DATA, public_cases
 
 from semiseg import load_cardiac_model
 from semiseg.cardiac.segment import segment
 from semiseg.imaging.cine import Cine
 from semiseg_training.cardiac.corruptions import CORRUPTIONS, corrupt
-from semiseg_training.cardiac.sources import patient_splits, read_patient
 from semiseg_training.scores import dice
 
 MISSED_DICE = 0.1
 
 if __name__ == "__main__":
     model, scores = load_cardiac_model(), []
-    for name in patient_splits(DATA / "acdc")["validation"]:
-        images, reference = read_patient(DATA / "acdc" / name)
-        assert reference
-        for pixels, truth in zip(images.pixels, reference.pixels, strict=True):
+    for name, images, labels in public_cases(DATA, "cardiac", "validation"):
+        assert isinstance(images, Cine)
+        for pixels, truth in zip(images.pixels, labels, strict=True):
             volume = Cine(pixels=pixels[None], geometry=images.geometry)
             for first, second in combinations(CORRUPTIONS, 2):
                 found = segment(corrupt(corrupt(volume, first), second), model).pixels[0]
